@@ -24,7 +24,10 @@ from polyp_metrics.segmentation.overlap import confusion
 from polyp_metrics.tables import Table
 
 ARMS = ("real", "baseline", "ours")
-IN_DISTRIBUTION = ("kvasir", "cvc-clinicdb")
+POOLS = {  # CVC-300 is in neither, since it repeats frames of CVC-ColonDB.
+    "In distribution": ("Kvasir", "CVC-ClinicDB"),
+    "Out of it": ("CVC-ColonDB", "ETIS-LaribPolypDB"),
+}
 
 
 def write_other_arms(work: Path) -> None:
@@ -70,8 +73,8 @@ def main() -> None:
     dice = {arm: np.array([dice_of_run(work, arm, seed, options.steps, test) for seed in seeds]) for arm in ARMS}
 
     sets = np.array([frame.dataset for frame in test])
-    inside = np.isin(np.char.lower(sets), IN_DISTRIBUTION)
-    groups = {name: sets == name for name in dict.fromkeys(sets)} | {"In distribution": inside, "Out of it": ~inside}
+    groups = {name: sets == name for name in dict.fromkeys(sets)}
+    groups |= {name: np.isin(sets, pool) for name, pool in POOLS.items()}
     rows = [
         [str(name), int(chosen.sum())]
         + [", ".join(f"{score:.3f}" for score in dice[arm][:, chosen].mean(1)) for arm in ARMS]
