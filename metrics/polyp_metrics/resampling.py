@@ -115,8 +115,8 @@ def compare(
     if difference.value is None or difference.interval is None:
         return Comparison(one, other, difference, None)
     both_orders, as_extreme, valid = np.concatenate([pairs, pairs[:, ::-1]]), 0, 0
-    for swapped in _swaps(len(pairs), resamples, seed):
-        gaps = _evaluate(gap, np.hstack([1 - swapped, swapped]), both_orders)
+    for orders in _swaps(len(pairs), resamples, seed):
+        gaps = _evaluate(gap, orders, both_orders)
         as_extreme += int(np.count_nonzero(np.abs(gaps) >= abs(difference.value) - 1e-12))
         valid += int(np.count_nonzero(np.isfinite(gaps)))
     return Comparison(one, other, difference, (as_extreme + 1) / (valid + 1))
@@ -170,10 +170,19 @@ def _sum_clusters(counts: np.ndarray, clusters: Clusters) -> np.ndarray:
 def _swaps(n: int, resamples: int, seed: int) -> Iterator[np.ndarray]:
     """Which clusters swap their methods: in every way but the observed one if those are few, or else at random."""
     if 2**n <= resamples:
-        yield np.arange(1, 2**n)[:, None] >> np.arange(n) & 1
+        yield _orders(np.arange(1, 2**n)[:, None] >> np.arange(n) & 1)
     else:
-        generator = np.random.default_rng(seed)
-        yield from (generator.integers(2, size=(size, n)) for size in _batch_sizes(resamples, 2 * n))
+        yield from (_random_swaps(n, size, seed, i) for i, size in enumerate(_batch_sizes(resamples, 2 * n)))
+
+
+@lru_cache(maxsize=4)  # A report compares every pair of segmenters over the same frames.
+def _random_swaps(n: int, size: int, seed: int, batch: int) -> np.ndarray:
+    return _orders(np.random.default_rng([seed, batch, 1]).integers(2, size=(size, n)))
+
+
+def _orders(swapped: np.ndarray) -> np.ndarray:
+    """Weights for the clusters in their own order, and then for the clusters swapped."""
+    return np.hstack([1 - swapped, swapped]).astype(np.uint8)
 
 
 def _batch_sizes(resamples: int, width: int) -> Iterator[int]:

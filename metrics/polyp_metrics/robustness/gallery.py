@@ -10,6 +10,7 @@ from PIL import Image
 
 from polyp_metrics.datasets import read_image_and_mask
 from polyp_metrics.manifest import image_path, mask_path
+from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.predictions import read_prediction
 from polyp_metrics.robustness.frames import edit_variants, paired_drops
 from polyp_metrics.robustness.scoring import RobustnessResult
@@ -56,10 +57,12 @@ def worst_failures(result: RobustnessResult, name: str) -> list[Failure]:
     worst_of_frame = {frame: (drop, frame, variant) for drop, frame, variant in sorted(drops)}
     alarms = [(c.fpr, frame, "healthy") for frame, c in pixels.get("healthy", {}).items() if c.fpr]
     chosen = sorted(worst_of_frame.values(), reverse=True)[:_WORST_DROPS] + sorted(alarms, reverse=True)[:_WORST_ALARMS]
-    return [
-        Failure(frame, _scored(result, name, "real", frame), _scored(result, name, variant, frame))
-        for _, frame, variant in chosen
-    ]
+
+    def failure(worst: tuple[float, str, str]) -> Failure:
+        _, frame, variant = worst
+        return Failure(frame, _scored(result, name, "real", frame), _scored(result, name, variant, frame))
+
+    return map_in_threads(failure, chosen)
 
 
 def outlined(image: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:

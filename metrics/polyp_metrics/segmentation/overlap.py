@@ -1,6 +1,7 @@
 """Pixel counts at one threshold, and the scores that follow from them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -23,7 +24,7 @@ class Confusion:
     def has_polyp(self) -> bool:
         return self.tp + self.fn > 0
 
-    @property
+    @cached_property  # A report pairs each frame's Dice many times.
     def dice(self) -> float | None:
         """None when the truth is empty, whatever the prediction."""
         return ratio(*overlap_fractions(self.tp, self.fp, self.fn)["dice"]) if self.has_polyp else None
