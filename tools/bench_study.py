@@ -18,7 +18,7 @@ from polyp_jax.cli.bars import Bars
 from polyp_metrics import score_robustness, write_report
 from polyp_metrics.datasets import find_frames
 from polyp_metrics.manifest import read_manifest, write_manifest
-from polyp_metrics.robustness.tables import alarm_table, comparison_table, drop_table, net_drop_table
+from polyp_metrics.robustness.tables import alarm_table, comparison_table, direction_table, drop_table, net_drop_table
 
 
 def copy_part(bench: Path, ids: set[str], out: Path) -> None:
@@ -52,7 +52,8 @@ def main() -> None:
         few / "benchmark", {"unet": whole / "predictions/unet", "sam": few / "sam"}, prompted=["sam"]
     )
     write_report(both, few)
-    tables = [table(result) for result in (everything, both) for table in (drop_table, net_drop_table, alarm_table)]
+    kinds = (drop_table, net_drop_table, direction_table, alarm_table)
+    tables = [table(result) for result in (everything, both) for table in kinds]
     print(*(table.to_markdown() for table in [*tables, comparison_table(both)]), sep="\n")
 
 

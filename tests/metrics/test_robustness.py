@@ -206,6 +206,28 @@ def test_breakdowns_split_the_frames_by_data_set(tmp_path):
     assert (by_set["set1"]["n"], by_set["set1"]["mean_drop"]) == (1, pytest.approx((SIZE_DROP + 0.2) / 2))
 
 
+@pytest.mark.parametrize("control", [True, False])
+def test_a_loss_on_shrunk_polyps_is_not_hidden_by_a_gain_on_enlarged_ones(tmp_path, control):
+    bench = build(tmp_path / "bench", frames=2, rejected=[] if control else [("control", "f0")])
+    stored = manifests.read_manifest(bench)
+    samples = tuple(
+        replace(s, transform=(replace(s.transform[0], scale=0.8),)) if (s.variant, s.id) == ("size-20", "f0") else s
+        for s in stored.samples
+    )
+    manifests.write_manifest(bench, replace(stored, samples=samples))
+
+    def needs_a_large_polyp(variant, name, truth):
+        return truth & ((variant == "size-20") == (name == "f1"))
+
+    result = score_robustness(bench, {"m": predict(bench, tmp_path / "m", needs_a_large_polyp)})
+    assert result.scores.groups["m"]["size-20"]["drop"] == 0
+    split = result.scores.details["directions"]["m"]
+    assert [(side["n"], side["drop"]) for side in (split["shrunk"], split["enlarged"])] == [(1, 1), (1, -1)]
+    assert split["shrunk"]["net_drop"] == (1 if control else None)
+    said = f"size edits{', net of control' * control}, the drop is 1.000 for shrunk polyps and -1.000 for enlarged"
+    assert said in write_report(result, tmp_path / "out").read_text()
+
+
 def test_a_plotted_point_is_the_mean_of_its_bin(tmp_path):
     result = score(tmp_path, stuck, frames=2)
     amounts = {("size-20", "f0"): -0.2, ("size-20", "f1"): -0.1, ("position-20", "f0"): 0.1, ("position-20", "f1"): 0.3}
@@ -268,6 +290,15 @@ def test_a_click_on_a_heading_sorts_the_table(tmp_path, page):
         assert page.locator("#drops td:first-child").all_inner_texts() == order
     assert page.locator("th[aria-sort]").count() == 1
     assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+
+
+def test_long_names_do_not_cut_off_a_breakdown(tmp_path, page):
+    bench = build(tmp_path / "bench")
+    folders = {"PraNet_Res2Net50_352": predict(bench, tmp_path / "s", stuck)}
+    page.set_viewport_size({"width": 1280, "height": 900})
+    page.goto(write_report(score_robustness(bench, folders), tmp_path / "out").as_uri())
+    hidden = page.locator("section .scroll").evaluate_all("all => all.map(box => box.scrollWidth - box.clientWidth)")
+    assert hidden == [0, 0, 0]
 
 
 def test_an_edit_that_any_curator_rejects_is_left_out(tmp_path):

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from polyp_metrics.manifest import Source
+from polyp_metrics.manifest import PolypMove, Source
 from polyp_metrics.resampling import CONFIDENCE, FEWEST_UNITS, Estimate, widen_unanimous_rate
-from polyp_metrics.robustness.frames import UNTOUCHED, Pixels, edit_variants, paired_drops
+from polyp_metrics.robustness.frames import UNTOUCHED, Key, Pixels, drops_of_samples, edit_variants, paired_drops
 from polyp_metrics.robustness.units import Units, Values
 from polyp_metrics.segmentation.overlap import Confusion
 
@@ -81,6 +81,18 @@ def breakdowns(pixels: Pixels, sources: Sequence[Source], units: Units) -> dict[
         }
 
     return {"dataset": split(datasets, sorted(set(datasets.values()))), "polyp_size": split(sizes, list(POLYP_SIZES))}
+
+
+def directions(pixels: Pixels, resized: Mapping[Key, PolypMove], units: Units) -> dict[str, dict[str, Any]]:
+    """The size edits of all variants, split by their sign. Within a variant, a loss and a gain can cancel."""
+    split = {}
+    for label, sign in (("shrunk", -1), ("enlarged", 1)):
+        keys = [key for key, move in resized.items() if sign * (move.scale - 1) > 0]
+        if drops := drops_of_samples(pixels, keys, "real"):
+            net_drops = drops_of_samples(pixels, keys, "control")
+            estimates = {"drop": units.mean_of_edits(drops), "net_drop": units.mean_of_edits(net_drops)}
+            split[label] = {"n": len(drops)} | _entries(estimates)
+    return split
 
 
 def comparisons(pixels: Mapping[str, Pixels], units: Units) -> list[dict[str, Any]]:

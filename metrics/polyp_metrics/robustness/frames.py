@@ -90,6 +90,12 @@ def edit_variants(variants: Collection[str]) -> list[str]:
     return [variant for variant in variants if variant not in ("real", "control", UNTOUCHED, *ALARM_VARIANTS)]
 
 
+def drops_of_samples(pixels: Pixels, keys: Collection[Key], baseline: str) -> dict[Key, float]:
+    """`paired_drops` for chosen samples of any variants."""
+    by_variant = {variant: paired_drops(pixels, variant, baseline) for variant in {variant for variant, _ in keys}}
+    return {(variant, name): by_variant[variant][name] for variant, name in keys if name in by_variant[variant]}
+
+
 def paired_drops(pixels: Pixels, variant: str, baseline: str) -> dict[str, float]:
     """Dice on `baseline` minus Dice on `variant`, for each id that has a polyp in both."""
     before, drops = pixels.get(baseline, {}), {}

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from polyp_metrics.manifest import PolypMove
-from polyp_metrics.robustness.frames import Key, Pixels, paired_drops
+from polyp_metrics.robustness.frames import Key, Pixels, drops_of_samples
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.robustness.units import Units
-from polyp_metrics.robustness.yields import main_move
+from polyp_metrics.robustness.yields import kept_moves
 
 _MOST_BINS = 7
 _SAMPLES_A_BIN = 8
@@ -44,11 +44,7 @@ def drop_plots(result: RobustnessResult) -> dict[str, bytes]:
     }
     plots = {}
     for label, (prefix, measure) in axes.items():
-        amounts = {
-            (sample.variant, sample.id): measure(main_move(sample))
-            for sample in result.manifest.samples
-            if sample.verdict == "kept" and sample.variant.startswith(prefix) and sample.transform
-        }
+        amounts = {key: measure(move) for key, move in kept_moves(result.manifest, prefix).items()}
         curves = {name: binned_drops(own, amounts, result.units) for name, own in result.pixels.items()}
         if any(curves.values()):
             plots[label] = _draw(curves, colours(result), label)
@@ -57,14 +53,13 @@ def drop_plots(result: RobustnessResult) -> dict[str, bytes]:
 
 def binned_drops(pixels: Pixels, amounts: Mapping[Key, float], units: Units) -> list[Point]:
     """The mean drop in bins of equal count along `amounts`. The edits of one frame are resampled together."""
-    by_variant = {variant: paired_drops(pixels, variant, "real") for variant in {variant for variant, _ in amounts}}
-    keys = sorted((key for key in amounts if key[1] in by_variant[key[0]]), key=lambda key: (amounts[key], key))
+    drops = drops_of_samples(pixels, amounts, "real")
+    keys = sorted(drops, key=lambda key: (amounts[key], key))
     bins = min(len(keys), int(np.clip(len(keys) // _SAMPLES_A_BIN, 2, _MOST_BINS)))
     points = []
     for index in range(bins):
         members = keys[index * len(keys) // bins : (index + 1) * len(keys) // bins]
-        clustered = Units({"/".join(key): units.of_frame[key[1]] for key in members}, seed=units.seed)
-        mean = clustered.mean({"/".join(key): by_variant[key[0]][key[1]] for key in members})
+        mean = units.mean_of_edits({key: drops[key] for key in members})
         assert mean.value is not None
         amount = float(np.mean([amounts[key] for key in members]))
         points.append(Point(amount, mean.value, mean.interval or (mean.value, mean.value)))

@@ -54,7 +54,10 @@ def _html(result: RobustnessResult) -> str:
         alarms=tables.alarm_table(result),
         kept=tables.kept_table(result),
         comparisons=tables.comparison_table(result),
-        breakdowns=[tables.breakdown_table(result, kind) for kind in ("dataset", "polyp_size")],
+        breakdowns=[
+            tables.direction_table(result),
+            *(tables.breakdown_table(result, kind) for kind in ("dataset", "polyp_size")),
+        ],
         plots=plots.drop_plots(result),
         colours=plots.colours(result),
         example=gallery.example_edits(result),

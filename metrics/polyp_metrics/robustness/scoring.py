@@ -13,7 +13,7 @@ from polyp_metrics.results import Result
 from polyp_metrics.robustness import drops
 from polyp_metrics.robustness.frames import ALARM_VARIANTS, Pixels, PredictionFolder, count_pixels, find_predictions
 from polyp_metrics.robustness.units import Units, find_units
-from polyp_metrics.robustness.yields import rejections, yields
+from polyp_metrics.robustness.yields import kept_moves, rejections, yields
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.votes import REJECTED_IN_REVIEW, curated, read_ballots
 
@@ -85,8 +85,10 @@ def score_robustness(
             "units": len(set(units.of_frame.values())),
         },
     }
+    resized = kept_moves(manifest, "size-")
     details = {
         "breakdowns": {name: drops.breakdowns(own, manifest.sources, units) for name, own in pixels.items()},
+        "directions": {name: drops.directions(own, resized, units) for name, own in pixels.items()},
         "comparisons": drops.comparisons(pixels, units),
         "kept": yields(manifest),
         "rejected": rejections(manifest),

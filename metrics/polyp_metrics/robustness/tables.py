@@ -119,6 +119,16 @@ def breakdown_table(result: RobustnessResult, kind: str) -> Table:
     return Table(["Segmenter", column, "n", "Dice on real", "Mean drop", "Net of control"], rows, title)
 
 
+def direction_table(result: RobustnessResult) -> Table:
+    """The size edits, shrunk beside enlarged."""
+    rows: list[list[Cell]] = [
+        [name, label, s["n"], estimate(s, "drop"), estimate(s, "net_drop")]
+        for name, split in result.scores.details["directions"].items()
+        for label, s in split.items()
+    ]
+    return Table(["Segmenter", "Polyps", "Edits", "Drop", "Net of control"], rows, "By direction of the size edit")
+
+
 def estimate(scores: Mapping[str, Any], key: str) -> Estimate:
     """A score of a result together with its interval."""
     return Estimate(scores[key], scores[f"{key}_ci"])

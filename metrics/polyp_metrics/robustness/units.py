@@ -11,6 +11,7 @@ from polyp_metrics import resampling
 from polyp_metrics.clusters import join_frames, read_clusters
 from polyp_metrics.manifest import image_path
 from polyp_metrics.resampling import Comparison, Estimate
+from polyp_metrics.robustness.frames import Key
 
 Values = Mapping[str, float]
 """One number for each of some frames, by id."""
@@ -35,6 +36,11 @@ class Units:
         return resampling.bootstrap(
             rows, _mean_of_means, clusters=clusters, seed=self.seed, confidence=confidence, span=resampling.span_of(key)
         )
+
+    def mean_of_edits(self, values: Mapping[Key, float]) -> Estimate:
+        """The mean over samples, where a frame may have several. They are resampled together."""
+        joined = Units({"/".join(key): self.of_frame[key[1]] for key in values}, seed=self.seed)
+        return joined.mean({"/".join(key): value for key, value in values.items()})
 
     def compare(self, first: Sequence[Values], second: Sequence[Values]) -> Comparison:
         """Two segmenters' `mean`, over the same frames."""

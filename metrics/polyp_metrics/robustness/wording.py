@@ -17,7 +17,8 @@ _VERDICTS = {
 
 def findings(result: RobustnessResult) -> dict[str, list[str]]:
     """For each segmenter: its Dice, the edit that hurts it most, and its false alarms."""
-    return {name: _sentences(result.scores.summary[name], groups) for name, groups in result.scores.groups.items()}
+    summary, directions = result.scores.summary, result.scores.details["directions"]
+    return {name: _sentences(summary[name], groups, directions[name]) for name, groups in result.scores.groups.items()}
 
 
 def ranking(result: RobustnessResult) -> str | None:
@@ -52,7 +53,7 @@ def describe_variant(variant: str) -> str:
     }.get(kind, "an edited frame")
 
 
-def _sentences(summary: Mapping[str, Any], groups: Mapping[str, Mapping[str, Any]]) -> list[str]:
+def _sentences(summary: Mapping[str, Any], groups: Mapping[str, Any], directions: Mapping[str, Any]) -> list[str]:
     sentences = []
     if summary["dice"] is not None:
         sentences.append(f"Dice is {summary['dice']:.3f} on {summary['n']} real frames.")
@@ -63,6 +64,13 @@ def _sentences(summary: Mapping[str, Any], groups: Mapping[str, Mapping[str, Any
         sentences.append(f"{lead} {edit} ({describe_variant(edit)}): a drop of {_span(scores, 'drop')}, {verdict}.")
         if net_verdict := summary["worst_net_drop_verdict"]:
             sentences.append(f"Net of control, the drop is {_span(scores, 'net_drop')}, {_VERDICTS[net_verdict]}.")
+    if len(directions) == 2:
+        net = all(side["net_drop"] is not None for side in directions.values())
+        shrunk, enlarged = (_span(directions[side], "net_drop" if net else "drop") for side in ("shrunk", "enlarged"))
+        sentences.append(
+            f"Over all size edits{', net of control' * net}, the drop is {shrunk} for shrunk polyps and {enlarged} "
+            "for enlarged ones."
+        )
     if (healthy := groups.get("healthy")) and healthy["alarm_rate"] is not None:
         alarms = round(healthy["alarm_rate"] * healthy["n_healthy"])
         sentences.append(

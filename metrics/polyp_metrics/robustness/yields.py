@@ -7,11 +7,21 @@ from typing import Any
 import numpy as np
 
 from polyp_metrics.manifest import Manifest, PolypMove, Sample
+from polyp_metrics.robustness.frames import Key
 
 
 def main_move(sample: Sample) -> PolypMove:
     """A frame with several polyps is described by the one with the largest box."""
     return max(sample.transform, key=lambda move: move.box[2] * move.box[3])
+
+
+def kept_moves(manifest: Manifest, prefix: str) -> dict[Key, PolypMove]:
+    """The main move of each kept sample whose variant starts with `prefix`."""
+    return {
+        (sample.variant, sample.id): main_move(sample)
+        for sample in manifest.samples
+        if sample.verdict == "kept" and sample.variant.startswith(prefix) and sample.transform
+    }
 
 
 def yields(manifest: Manifest) -> list[dict[str, Any]]:
