@@ -17,9 +17,10 @@ from polyp_metrics.images import write_png
 
 # The command, which meets its fault once it has written the draft of a file whose path holds the trigger.
 MISHAP = """
-import errno, os, sys
+import errno, os, signal, sys
 from polyp_jax.cli import main
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
 fault, trigger, rename = sys.argv.pop(1), sys.argv.pop(1), os.replace
 
 def replace(draft, path):
