@@ -7,6 +7,13 @@ import numpy as np
 import pytest
 
 
+def pytest_terminal_summary(terminalreporter, config):
+    """List what was skipped, so that `pytest @.pytest_cache/d/skipped/tests` runs it once the extras are installed."""
+    if cache := getattr(config, "cache", None):
+        names = [report.nodeid for report in terminalreporter.stats.get("skipped", [])]
+        (cache.mkdir("skipped") / "tests").write_text("".join(f"{name}\n" for name in names))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder of public frames, masks and tracks, which is not part of the repository."""

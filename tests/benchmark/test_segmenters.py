@@ -78,7 +78,7 @@ def in_pytorch(folder):
     return Network()
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:Converting a tensor to a Python")
 def test_one_network_gives_one_dice_in_every_form(bench, random_model, tmp_path):
     for module in ("onnx", "onnxruntime"):
         pytest.importorskip(module, reason="needs the onnx extra, and onnx to write the file")
