@@ -20,7 +20,7 @@ import torch
 from polyp_jax.diffusion.latents import Conditioned
 from polyp_jax.diffusion.loss import denoising_loss
 from polyp_jax.diffusion.sampling import ddim_loop
-from polyp_jax.models.layers import prepare_for_loop
+from polyp_jax.models.layers import use_winograd
 from polyp_jax.models.networks import assemble
 from polyp_jax.weights.convert import export_diffusers, import_diffusers
 from polyp_jax.weights.diffusers_arrays import to_state_dict
@@ -130,7 +130,7 @@ def compare_unets(model: torch.nn.Module, weights: Weights, latent: int, last_be
             outputs.append(denoise(noisy, timestep))
             return outputs[0]
 
-        return denoising_loss(recorded, denoise.schedule, clean, noise, timestep, 1.0).mean(), outputs[0]
+        return denoising_loss(recorded, denoise.schedule, clean, noise, timestep, 1.0)[0].mean(), outputs[0]
 
     def theirs(noisy: torch.Tensor, timestep: torch.Tensor) -> torch.Tensor:
         return model(
@@ -150,7 +150,7 @@ def compare_unets(model: torch.nn.Module, weights: Weights, latent: int, last_be
 
     def run(arrays: dict) -> jax.Array:
         denoise = ours(arrays)
-        prepare_for_loop(denoise.denoiser)
+        use_winograd(denoise.denoiser)
         return ddim_loop(denoise, denoise.schedule, noise, 20)
 
     sample = jax.jit(run)(arrays)

@@ -65,6 +65,7 @@ class Settings:
     model_hash: str
     method: int  # rises whenever the editor's output changes
     checks: bool = True  # False if every edit was kept unchecked
+    editor: str = "diffusion"
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ _SETTING_NAMES = {
     "model_hash": "model or way of decoding",
     "method": "version of the editing method",
     "checks": "choice of checks",
+    "editor": "editor",
 }
 
 

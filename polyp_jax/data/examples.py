@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from polyp_jax.data.fill import smooth_fill
-from polyp_jax.data.holes import boundary_band, healthy_hole
-from polyp_jax.data.pixels import Mask, Pixels, resize, to_pixels
+from polyp_jax.data.holes import HOLE_MARGIN, boundary_band, training_hole
+from polyp_jax.data.pixels import Mask, Pixels, bounding_box, dilate, resize, to_pixels, unit
 from polyp_jax.data.store import TrainingFrame
 from polyp_jax.data.window import Window
 
@@ -24,40 +24,63 @@ def tissue_example(frame: TrainingFrame, crop: int, resolution: int, rng: np.ran
 
 
 def hole_example(frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator) -> Example:
-    """A polyp-shaped hole in healthy tissue, so that the network never learns to paint a polyp."""
-    return _inpainting(
-        frame, healthy_hole(frame.polyp, frame.tissue, rng), crop, resolution, 2 ** rng.uniform(-0.3, 0.2), rng
-    )
+    """A hole in healthy tissue, so that the network never learns to paint a polyp."""
+    hole = training_hole(frame.image, frame.polyp, frame.tissue, rng)
+    return _turned(_inpainting(frame, hole, crop, resolution, 2 ** rng.uniform(-0.5, 0.15), rng), rng)
 
 
 def band_example(frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator) -> Example:
     """A band along a real polyp's outline."""
     band = boundary_band(frame.polyp, frame.tissue, 2 ** rng.uniform(-0.5, 0.5))
-    return _inpainting(frame, band, crop, resolution, 2 ** rng.uniform(0, 0.6), rng)
+    return _turned(_inpainting(frame, band, crop, resolution, 2 ** rng.uniform(0, 0.6), rng), rng)
 
 
 def segmenter_example(frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator) -> Example:
-    """The whole frame as a square, turned, stretched, zoomed, recoloured and at times out of focus."""
-    sides = np.maximum(1, np.rint(crop * 2 ** (rng.uniform(-0.75, 0.45) + rng.uniform(-0.15, 0.15, 2)))).astype(int)
+    """The frame as a square, turned, stretched, zoomed and recoloured, as another scope might have taken it.
+
+    Public frames all hold a polyp, and a network that sees nothing else marks something in every frame. So one example
+    in five is only the tissue beside the polyp. Mirroring fills the square; others get it too, or it would be a clue.
+    """
+    healthy = rng.random() < 0.2
+    part = _beside(frame.polyp) if healthy else np.s_[:, :]
+    zoom = 2 ** (rng.triangular(-1.4, 0, 0.8) + rng.uniform(-0.15, 0.15, 2))
+    sides = np.maximum(1, np.rint(crop * zoom * np.divide(frame.polyp[part].shape, frame.polyp.shape)[::-1]))
     warp: np.ndarray = cv2.getRotationMatrix2D(tuple(sides / 2), rng.uniform(-30, 30), 1)
     warp[:, 2] += (crop - sides) / 2 + rng.uniform(-0.1, 0.1, 2) * crop
+    border = cv2.BORDER_REFLECT if rng.random() < (0.8 if healthy else 0.4) else cv2.BORDER_CONSTANT
     image, polyp = (
-        cv2.warpAffine(resize(array, *sides), warp, (crop, crop), flags=cv2.INTER_LINEAR)
+        cv2.warpAffine(resize(array[part], *sides.astype(int)), warp, (crop, crop), borderMode=border)
         for array in (frame.image, frame.polyp.astype(np.float32))
     )
-    if rng.random() < 0.25:
-        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.2))
-    return _turned({"pixels": cv2.LUT(image, _colour_table(rng, 1.0)), "polyp": polyp}, rng)
+    sharpness = rng.choice([0.0, 1.0, 1.0, rng.uniform(1, 2.5)])
+    image = cv2.addWeighted(image, sharpness, cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.5)), 1 - sharpness, 0)
+    pixels = cv2.LUT(cv2.transform(image, _hue_matrix(rng)), _colour_table(rng, 1.2))
+    return _turned({"pixels": pixels, "polyp": polyp}, rng)
+
+
+def _beside(polyp: Mask) -> tuple[slice, slice]:
+    """The largest side of the frame that is clear of the polyp's box, or the whole frame if all four are slivers."""
+    x, y, width, height = bounding_box(dilate(polyp, HOLE_MARGIN * unit(polyp)))
+    sides = np.s_[:y, :], np.s_[y + height :, :], np.s_[:, :x], np.s_[:, x + width :]
+    largest = max(sides, key=lambda side: polyp[side].size)
+    return largest if polyp[largest].size > polyp.size / 5 else np.s_[:, :]
 
 
 def _inpainting(
     frame: TrainingFrame, hole: Mask, crop: int, resolution: int, zoom: float, rng: np.random.Generator
 ) -> Example:
     window = Window.around(hole, crop, resolution, zoom)
-    pixels, tissue = window.cut_known(_recoloured(frame, rng, 0.5), frame.tissue)
+    pixels, tissue = window.cut_known(_recoloured(frame, rng, 0.8), frame.tissue)
     gap = window.cut(hole) > 0.5
     filled = smooth_fill(pixels, tissue & ~gap)
-    return _turned({"pixels": np.where(tissue[..., None], pixels, filled), "filled": filled, "hole": gap}, rng)
+    return {"pixels": np.where(tissue[..., None], pixels, filled), "filled": filled, "hole": gap}
+
+
+def _hue_matrix(rng: np.random.Generator) -> np.ndarray:
+    """Another light or colour enhancement: it turns colours about the grey axis, and changes their saturation."""
+    grey = np.full((3, 3), 1 / 3)
+    turn, _ = cv2.Rodrigues(np.full(3, 3**-0.5) * rng.normal(0, 0.2))
+    return grey + 2 ** rng.uniform(-1, 0.5) * (turn - grey)
 
 
 def _recoloured(frame: TrainingFrame, rng: np.random.Generator, strength: float) -> Pixels:

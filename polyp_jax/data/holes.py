@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from polyp_jax.data.pixels import Mask, bounding_box, dilate, distance_to, resize, unit
+from polyp_jax.data.pixels import Image, Mask, Plane, bounding_box, dilate, distance_to, erode, resize, unit
 
 # In pixels at 512 px.
 HOLE_MARGIN = 20.0
@@ -28,33 +28,59 @@ def boundary_band(polyp: Mask, view: Mask, width: float = 1.0) -> Mask:
     return near & (depth <= min(BAND_INSIDE * width * unit(polyp), float(depth.max(where=polyp, initial=0)) / 3))
 
 
-def healthy_hole(polyp: Mask, view: Mask, rng: np.random.Generator) -> Mask:
-    """The polyp's own shape, turned, scaled and placed clear of it. Empty when the polyp leaves no room."""
-    return _placed_copy(polyp, view, rng.uniform(0.6, 1.4) * 0.75 ** np.arange(8), rng)
+def training_hole(image: Image, polyp: Mask, view: Mask, rng: np.random.Generator) -> Mask:
+    """The polyp's own shape, turned, scaled and placed clear of it. Empty when the polyp leaves no room.
+
+    It lies where folds cross its outline, since on flat tissue the best fill is fog. One in five is a crescent, such as
+    a moved polyp uncovers.
+    """
+    scales = 2 ** rng.uniform(-1.5, 0.5) * 0.75 ** np.arange(8)
+    hole = _placed_copy(polyp, view, scales, rng.uniform(6, HOLE_MARGIN), rng, _folds(image, view & ~polyp))
+    if rng.random() < 0.2:
+        away = rng.uniform(0.25, 0.6) * min(bounding_box(hole)[2:]) * np.exp(2j * np.pi * rng.random())
+        crescent = hole & ~np.roll(hole, (round(away.imag), round(away.real)), (0, 1))
+        return crescent if crescent.any() else hole
+    return hole
 
 
 def sham_hole(polyp: Mask, view: Mask, rng: np.random.Generator) -> Mask:
     """The polyp's hole, turned and placed on healthy tissue. It shrinks only as far as it must to find room."""
-    return _placed_copy(polyp, view, np.repeat(0.85 ** np.arange(14), 3), rng)
+    return _placed_copy(polyp, view, np.repeat(0.85 ** np.arange(14), 3), HOLE_MARGIN, rng)
 
 
-def _placed_copy(polyp: Mask, view: Mask, scales: Iterable[float], rng: np.random.Generator) -> Mask:
-    height, width = polyp.shape
+def _on_grid(array: np.ndarray) -> np.ndarray:
+    height, width = array.shape[:2]
     grid = [max(1, round(side * _PLACING_SIDE / max(height, width))) for side in (width, height)]
-    cover = resize(polyp.astype(np.float32), *grid)
+    return resize(array.astype(np.float32), *grid)
+
+
+def _folds(image: Image, healthy: Mask) -> Plane:
+    """The strength of edges, on the grid. The median takes highlights out."""
+    grey = cv2.medianBlur(np.sqrt(_on_grid(image[..., 1])), 5)
+    strength = np.hypot(cv2.Sobel(grey, -1, 1, 0), cv2.Sobel(grey, -1, 0, 1))
+    return strength * erode(_on_grid(healthy) > 0.5, 3)
+
+
+def _placed_copy(
+    polyp: Mask,
+    view: Mask,
+    scales: Iterable[float],
+    margin: float,
+    rng: np.random.Generator,
+    folds: Plane | None = None,
+) -> Mask:
+    cover, tissue = _on_grid(polyp), _on_grid(view) > 0.5
     taken = cover > 0
-    tissue = resize(view.astype(np.float32), *grid) > 0.5
-    margin = HOLE_MARGIN * unit(taken)
     shape = cover > cover.max() / 2 if taken.any() else _ellipse(taken.shape, rng)
-    forbidden = dilate(taken, margin / 2)
-    x, y, box_width, box_height = bounding_box(shape)
+    forbidden = dilate(taken, HOLE_MARGIN / 2 * unit(taken))
+    x, y, width, height = bounding_box(shape)
     for scale in scales:
-        turn: np.ndarray = cv2.getRotationMatrix2D((x + box_width / 2, y + box_height / 2), rng.uniform(0, 360), scale)
-        turn[:, 2] += grid[0] / 2 - x - box_width / 2, grid[1] / 2 - y - box_height / 2
-        hole = dilate(cv2.warpAffine(shape.astype(np.uint8), turn, taken.shape[::-1]) > 0, margin)
-        placed = _place(hole, forbidden, tissue, rng)
+        turn: np.ndarray = cv2.getRotationMatrix2D((x + width / 2, y + height / 2), rng.uniform(0, 360), scale)
+        turn[:, 2] += taken.shape[1] / 2 - x - width / 2, taken.shape[0] / 2 - y - height / 2
+        hole = dilate(cv2.warpAffine(shape.astype(np.uint8), turn, taken.shape[::-1]) > 0, margin * unit(taken))
+        placed = _place(hole, forbidden, tissue, rng, folds)
         if placed is not None:
-            return (resize(placed.astype(np.float32), width, height) > 0.5) & view & ~polyp
+            return (resize(placed.astype(np.float32), *polyp.shape[::-1]) > 0.5) & view & ~polyp
     return np.zeros_like(polyp)
 
 
@@ -65,7 +91,7 @@ def _ellipse(shape: tuple[int, ...], rng: np.random.Generator) -> Mask:
     return ((columns - columns.mean()) / across) ** 2 + ((rows - rows.mean()) / down) ** 2 <= 1
 
 
-def _place(hole: Mask, forbidden: Mask, tissue: Mask, rng: np.random.Generator) -> Mask | None:
+def _place(hole: Mask, forbidden: Mask, tissue: Mask, rng: np.random.Generator, folds: Plane | None) -> Mask | None:
     """Slide the hole to a place drawn from all those where it is clear of `forbidden` and mostly on tissue."""
     x, y, width, height = bounding_box(hole)
     if not width:
@@ -75,9 +101,13 @@ def _place(hole: Mask, forbidden: Mask, tissue: Mask, rng: np.random.Generator) 
     def covered(mask: Mask) -> np.ndarray:
         return cv2.filter2D(mask.astype(np.float32), -1, stencil, borderType=cv2.BORDER_CONSTANT)
 
-    places = np.argwhere((covered(forbidden) < 0.5) & (covered(tissue) > np.floor(0.85 * stencil.sum()) + 0.5))
-    if not len(places):
+    free = (covered(forbidden) < 0.5) & (covered(tissue) > np.floor(0.85 * stencil.sum()) + 0.5)
+    if not free.any():
         return None
-    row, column = places[rng.integers(len(places))]
+    odds = np.ones(free.sum())
+    if folds is not None:
+        outline = stencil - cv2.erode(stencil, np.ones((3, 3)), borderValue=(0,))
+        odds = cv2.filter2D(folds, -1, outline, borderType=cv2.BORDER_CONSTANT)[free].astype(float) ** 3 + 1e-3
+    row, column = np.argwhere(free)[rng.choice(len(odds), p=odds / odds.sum())]
     slide = np.array([[1, 0, column - width // 2], [0, 1, row - height // 2]], np.float32)
     return cv2.warpAffine(stencil, slide, hole.shape[::-1]) > 0.5

@@ -12,7 +12,7 @@ from jaxtyping import Array
 from polyp_jax.data.pixels import Pixels
 from polyp_jax.diffusion.stages import STEPS, blend, inpaint
 from polyp_jax.models.config import AutoencoderConfig, DenoiserConfig
-from polyp_jax.models.layers import prepare_for_loop
+from polyp_jax.models.layers import use_winograd
 from polyp_jax.models.networks import Arrays, assemble
 from polyp_jax.weights.folder import DENOISERS, Weights
 
@@ -28,7 +28,7 @@ def run_stage(
     keys: Array,
 ) -> Array:
     autoencoder, denoiser = map(assemble, configs, arrays)
-    prepare_for_loop(denoiser)
+    use_winograd(denoiser)
     stage: Any = blend if configs[1].condition == "none" else inpaint
     return stage(autoencoder, denoiser, *inputs, jax.random.wrap_key_data(keys, impl="threefry2x32"), steps, dtype)
 

@@ -21,7 +21,7 @@ def _weights(rngs: nnx.Rngs, shape: tuple[int, ...], fan_in: int, gain: float) -
 class Conv(nnx.Module):
     """`padding` is (before, after) on both axes. It is spelt out because `SAME` differs from PyTorch at stride 2."""
 
-    transformed: winograd.Transformed | None = None  # see `prepare_for_loop`
+    transformed: winograd.Transformed | None = None  # see `use_winograd`
 
     def __init__(
         self,
@@ -86,8 +86,8 @@ class GroupNorm(nnx.Module):
         return ((wide - mean) * gain + self.bias[...]).astype(x.dtype)
 
 
-def prepare_for_loop(network: nnx.Module) -> None:
-    """On a CPU, transform the 3 x 3 kernels once, for a loop that will use them many times and never change them.
+def use_winograd(network: nnx.Module) -> None:
+    """On a CPU, transform the 3 x 3 kernels once, for a loop or a batch that will use them many times.
 
     A narrow kernel would gain nothing, and a very wide one would take too much memory at four times its size.
     """

@@ -18,6 +18,8 @@ from polyp_jax.models.denoiser import Denoiser
 from polyp_jax.models.layers import Features
 from polyp_jax.models.networks import Autoencoder
 from polyp_jax.models.segmenter import Segmenter
+from polyp_jax.training.settings import Settings
+from polyp_jax.training.structure import structure_loss
 
 # Beside its example, each row has a `key`, and a `level` from 0 to 1 that is spread evenly over the batch.
 Batch = dict[str, Array]
@@ -28,19 +30,19 @@ _COMMITMENT = 0.25
 
 @dataclass(frozen=True)
 class Objective:
-    """Both functions take the network, the frozen autoencoder (None unless it is a denoiser), a batch and a type."""
+    """Both functions take the network, the frozen autoencoder (None unless for a denoiser), a batch and settings."""
 
     draw: Draw
-    loss: Callable[[Any, Any, Batch, DTypeLike], Array]  # one value a row
-    preview: Callable[[Any, Any, Batch, DTypeLike], list[Features]]  # the rows of a sample sheet
+    loss: Callable[[Any, Any, Batch, Settings], Array]  # one value a row
+    preview: Callable[[Any, Any, Batch, Settings], list[Features]]  # the rows of a sample sheet
 
 
 def _keys(batch: Batch) -> Array:
     return jax.random.wrap_key_data(batch["key"], impl="threefry2x32")
 
 
-def autoencoder_loss(autoencoder: Any, _: None, batch: Batch, dtype: DTypeLike) -> Array:
-    pixels = batch["pixels"]
+def autoencoder_loss(autoencoder: Any, _: None, batch: Batch, settings: Settings) -> Array:
+    pixels, dtype = batch["pixels"], settings.precision
     if getattr(autoencoder, "quantize", None) is None:
         mean, log_variance = (part.astype(jnp.float32) for part in autoencoder.posterior(pixels.astype(dtype)))
         latent = mean + jnp.exp(log_variance / 2) * row_noise(_keys(batch), mean)
@@ -54,8 +56,8 @@ def autoencoder_loss(autoencoder: Any, _: None, batch: Batch, dtype: DTypeLike) 
     return jnp.abs(decoded - pixels).mean((1, 2, 3)) + penalty.mean((1, 2, 3))
 
 
-def autoencoder_preview(autoencoder: Autoencoder, _: None, batch: Batch, dtype: DTypeLike) -> list[Features]:
-    return [batch["pixels"], autoencoder.decode(autoencoder.encode(batch["pixels"].astype(dtype)))]
+def autoencoder_preview(autoencoder: Autoencoder, _: None, batch: Batch, settings: Settings) -> list[Features]:
+    return [batch["pixels"], autoencoder.decode(autoencoder.encode(batch["pixels"].astype(settings.precision)))]
 
 
 def conditioned(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, dtype: DTypeLike) -> Conditioned:
@@ -64,34 +66,47 @@ def conditioned(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, dtyp
     return Conditioned.on_hole(denoiser, autoencoder, batch["filled"], batch["hole"], dtype)
 
 
-def denoiser_loss(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, dtype: DTypeLike) -> Array:
-    model = conditioned(denoiser, autoencoder, batch, dtype)
-    clean = model.to_diffused(encode(autoencoder, batch["pixels"], dtype))
+def denoiser_loss(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, settings: Settings) -> Array:
+    model = conditioned(denoiser, autoencoder, batch, settings.precision)
+    clean = model.to_diffused(encode(autoencoder, batch["pixels"], settings.precision))
     timestep = jnp.minimum(batch["level"] * denoiser.config.start, denoiser.config.start - 1).astype(jnp.int32)
-    return denoising_loss(model, model.schedule, clean, row_noise(_keys(batch), clean), timestep, model.region)
+    loss, estimate = denoising_loss(
+        model, model.schedule, clean, row_noise(_keys(batch), clean), timestep, model.region
+    )
+    if not settings.structure or "hole" not in batch:
+        return loss
+    painted = autoencoder.decode(model.from_diffused(estimate).astype(settings.precision)).astype(jnp.float32)
+    return loss + settings.structure * structure_loss(painted, batch["pixels"], batch["hole"])
 
 
-def inpainting_preview(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, dtype: DTypeLike) -> list[Features]:
+def inpainting_preview(
+    denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, settings: Settings
+) -> list[Features]:
     pixels, hole = batch["pixels"], batch["hole"][..., None]
-    painted = inpaint(autoencoder, denoiser, batch["filled"], batch["hole"], _keys(batch), STEPS["boundary"], dtype)
+    painted = inpaint(
+        autoencoder, denoiser, batch["filled"], batch["hole"], _keys(batch), STEPS["boundary"], settings.precision
+    )
     return [pixels, jnp.where(hole, -1, pixels), jnp.where(hole, painted, pixels)]
 
 
-def blend_preview(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, dtype: DTypeLike) -> list[Features]:
+def blend_preview(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, settings: Settings) -> list[Features]:
     pixels, no_polyp = batch["pixels"], jnp.zeros(batch["pixels"].shape[:3], bool)
-    return [pixels, blend(autoencoder, denoiser, pixels, pixels, no_polyp, _keys(batch), STEPS["blend"], dtype)]
+    return [
+        pixels,
+        blend(autoencoder, denoiser, pixels, pixels, no_polyp, _keys(batch), STEPS["blend"], settings.precision),
+    ]
 
 
-def segmenter_loss(segmenter: Segmenter, _: None, batch: Batch, dtype: DTypeLike) -> Array:
-    """Cross-entropy plus soft Dice."""
-    logits, truth = segmenter(batch["pixels"].astype(dtype)), batch["polyp"]
+def segmenter_loss(segmenter: Segmenter, _: None, batch: Batch, settings: Settings) -> Array:
+    """Cross-entropy plus soft Dice. A frame with no polyp has no Dice to raise."""
+    logits, truth = segmenter(batch["pixels"].astype(settings.precision)), batch["polyp"]
     found = jax.nn.sigmoid(logits)
     dice = (2 * (found * truth).sum((1, 2)) + 1) / ((found + truth).sum((1, 2)) + 1)
-    return optax.sigmoid_binary_cross_entropy(logits, truth).mean((1, 2)) + 1 - dice
+    return optax.sigmoid_binary_cross_entropy(logits, truth).mean((1, 2)) + (1 - dice) * truth.any((1, 2))
 
 
-def segmenter_preview(segmenter: Segmenter, _: None, batch: Batch, dtype: DTypeLike) -> list[Features]:
-    maps = batch["polyp"], jax.nn.sigmoid(segmenter(batch["pixels"].astype(dtype)))
+def segmenter_preview(segmenter: Segmenter, _: None, batch: Batch, settings: Settings) -> list[Features]:
+    maps = batch["polyp"], jax.nn.sigmoid(segmenter(batch["pixels"].astype(settings.precision)))
     return [batch["pixels"], *(jnp.repeat(2 * each[..., None] - 1, 3, axis=-1) for each in maps)]
 
 

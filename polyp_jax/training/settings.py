@@ -44,6 +44,7 @@ class Settings(Config, frozen=True):
     quick_compile: bool = False  # on a CPU, a third of the compiling for steps that take twice as long
     save_every: Count = 500
     log_every: Count = 50
+    structure: Annotated[float, Meta(ge=0, le=1e6)] = 0.0  # the weight of an inpainter's loss on decoded edges
 
     def __post_init__(self) -> None:
         stride = getattr(self.network, "stride", LATENT_FACTOR)

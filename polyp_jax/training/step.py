@@ -15,6 +15,7 @@ from jaxtyping import Array
 
 from polyp_jax.models.config import AutoencoderConfig, NetworkConfig
 from polyp_jax.models.denoiser import Statistic
+from polyp_jax.models.layers import use_winograd
 from polyp_jax.models.networks import Arrays, arrays_of, assemble, create_network, shapes_of
 from polyp_jax.training.mesh import by_row, replicated, state_sharding
 from polyp_jax.training.objectives import Batch, Objective
@@ -144,8 +145,11 @@ class Programs:
         # Gathering the weights, and leaving the batch split, keeps every convolution whole on its device.
         network = assemble(self.settings.network, jax.lax.with_sharding_constraint(arrays, replicated(self.mesh)))
         network.set_attributes(remat=self.settings.remat, raise_if_not_found=False)
+        # It nearly halves a step, at the cost of compiling and memory, which these two settings ask to save.
+        if self.mesh.devices.flat[0].platform == "cpu" and not (self.settings.quick_compile or self.settings.remat):
+            use_winograd(network)
         autoencoder = assemble(self.autoencoder, frozen) if self.autoencoder else None
-        return function(network, autoencoder, batch, jnp.dtype(self.settings.precision))
+        return function(network, autoencoder, batch, self.settings)
 
     def _step(self, state: TrainState, frozen: Arrays, batch: Batch) -> tuple[TrainState, Array]:
         def loss_of(params: Arrays, rows: Batch) -> Array:

@@ -3,12 +3,13 @@ import pytest
 from scipy import ndimage
 
 from polyp_jax.data.fill import smooth_fill
-from polyp_jax.data.holes import boundary_band, healthy_hole, polyp_hole
+from polyp_jax.data.holes import boundary_band, polyp_hole, training_hole
 from polyp_jax.data.pixels import bounding_box
 from polyp_jax.data.synthetic import synthetic_frame
 from polyp_jax.data.window import Window
 
 EVERYWHERE = np.ones((400, 512), bool)
+GREY = np.full((400, 512, 3), 120, np.uint8)
 
 
 def square(top, left, side):
@@ -39,16 +40,23 @@ def test_a_cut_side_has_no_band_and_a_tiny_polyp_keeps_a_core():
 @pytest.mark.parametrize("seed", range(10))
 def test_a_training_hole_lies_on_tissue_and_clear_of_the_polyp(seed):
     image, polyp = synthetic_frame(seed, 160, 192)
-    hole = healthy_hole(polyp, image.any(-1), np.random.default_rng(seed))
-    assert hole.sum() > 100
+    hole = training_hole(image, polyp, image.any(-1), np.random.default_rng(seed))
+    assert hole.sum() > 30
     assert not (hole & ~image.any(-1)).any()
     assert ndimage.distance_transform_edt(~polyp)[hole].min() > 2
 
 
 def test_a_healthy_frame_gets_a_hole_and_a_frame_full_of_polyp_none():
     rng = np.random.default_rng(0)
-    assert healthy_hole(~EVERYWHERE, EVERYWHERE, rng).any()
-    assert not healthy_hole(EVERYWHERE, EVERYWHERE, rng).any()
+    assert training_hole(GREY, ~EVERYWHERE, EVERYWHERE, rng).any()
+    assert not training_hole(GREY, EVERYWHERE, EVERYWHERE, rng).any()
+
+
+def test_training_holes_lie_across_a_fold():
+    image = GREY.copy()
+    image[:, 400:] = 40
+    holes = [training_hole(image, square(20, 20, 50), EVERYWHERE, np.random.default_rng(seed)) for seed in range(20)]
+    assert sum(hole[:, 394:406].any() for hole in holes) >= 18  # one in five would, if placed evenly
 
 
 def test_the_smooth_fill_continues_a_ramp_and_never_reads_the_hole():

@@ -86,14 +86,16 @@ def test_a_perfect_denoiser_has_no_loss_and_is_sampled_exactly(schedule):
         signal, sigma = schedule.scales(timestep)
         return schedule.target(clean, (noisy - signal * clean) / sigma, timestep)
 
-    assert denoising_loss(perfect, schedule, clean, noise, np.array([300, 800]), 1.0).max() < 1e-10
+    loss, estimate = denoising_loss(perfect, schedule, clean, noise, np.array([300, 800]), 1.0)
+    assert loss.max() < 1e-10
+    np.testing.assert_allclose(estimate, clean, atol=1e-4)
     np.testing.assert_allclose(ddim_loop(perfect, schedule, noise, 20), clean, atol=1e-4)
 
 
 def test_the_loss_counts_only_its_region():
     noise = np.float32([[[[2], [5]]], [[[3], [7]]]])
     region = np.float32([[[[1], [0]]], [[[0], [0]]]])
-    loss = denoising_loss(lambda x, _: 0 * x, SCHEDULES[0], 0 * noise, noise, np.array([5, 5]), region)
+    loss, _ = denoising_loss(lambda x, _: 0 * x, SCHEDULES[0], 0 * noise, noise, np.array([5, 5]), region)
     assert loss.tolist() == [4, 0]
 
 

@@ -10,7 +10,7 @@ from flax import nnx
 from polyp_jax.models import winograd
 from polyp_jax.models.attention import attend
 from polyp_jax.models.config import DenoiserConfig, LdmAutoencoderConfig, UNetConfig
-from polyp_jax.models.layers import Conv, GroupNorm, prepare_for_loop
+from polyp_jax.models.layers import Conv, GroupNorm, use_winograd
 from polyp_jax.models.ldm_autoencoder import Codebook
 from polyp_jax.models.networks import assemble, shapes_of
 from polyp_jax.training.settings import PRESETS
@@ -116,7 +116,7 @@ def test_preparing_for_a_loop_changes_only_rounding(stride, side, transformed):
     conv = Conv(32, 32, nnx.Rngs(0), stride=stride)
     x = np.random.default_rng(0).standard_normal((1, side, 8, 32), np.float32)
     wanted = jax.jit(lambda x: conv(x))(x)
-    prepare_for_loop(conv)
+    use_winograd(conv)
     traced = jax.jit(lambda x: conv(x)).trace(x)
     assert ("conv_general_dilated" not in str(traced.jaxpr)) == transformed
     np.testing.assert_allclose(traced.lower().compile()(x), wanted, atol=2e-5)
