@@ -15,7 +15,7 @@ import polyp_metrics.cli
 from polyp_jax import Editor, predict, score_review, train
 from polyp_jax.weights.folder import STAGES, read_weights
 from polyp_metrics import InputError, read_result, score_robustness
-from polyp_metrics.images import read_map
+from polyp_metrics.formats.images import read_map
 
 STORED = Path(__file__).parent / "stored"
 PACKAGES = ["polyp_jax", "polyp_metrics"]

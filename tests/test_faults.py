@@ -12,8 +12,8 @@ import pytest
 from polyp_jax import build, predict, run, sweep, train
 from polyp_jax.weights.claims import locked
 from polyp_metrics import InputError, write_report
-from polyp_metrics.files import write_atomic
-from polyp_metrics.images import write_png
+from polyp_metrics.formats.images import write_png
+from polyp_metrics.storage.files import write_atomic
 
 # The command, which meets its fault once it has written the draft of a file whose path holds the trigger.
 MISHAP = """

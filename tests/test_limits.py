@@ -13,7 +13,7 @@ import pytest
 
 from polyp_jax import Editor, train
 from polyp_metrics import InputError
-from polyp_metrics.manifest import read_manifest
+from polyp_metrics.storage.manifest import read_manifest
 
 STORED = Path(__file__).parent / "stored" / "1"
 CAPPED = """

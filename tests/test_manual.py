@@ -12,7 +12,7 @@ import typer
 import polyp_jax.cli
 import polyp_metrics.cli
 from polyp_jax.data.synthetic import synthetic_frame, write_synthetic
-from polyp_metrics.images import write_png
+from polyp_metrics.formats.images import write_png
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "metrics/README.md", ROOT / "BUILD_NOTES.md", *sorted(ROOT.glob("docs/*.md"))]

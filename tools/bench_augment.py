@@ -16,12 +16,12 @@ from polyp_jax import augment, load_segmenter, train
 from polyp_jax.benchmark.augmentation import EDITS, training_stem
 from polyp_jax.editing.baseline import baseline_fill, baseline_paste
 from polyp_jax.editing.scene import Scene
-from polyp_metrics.datasets import Frame, find_frames, read_image_and_mask, read_pair
-from polyp_metrics.images import read_mask, write_png
-from polyp_metrics.manifest import image_path, mask_path, read_manifest
-from polyp_metrics.resampling import bootstrap_mean
+from polyp_metrics.formats.datasets import Frame, find_frames, read_image_and_mask, read_pair
+from polyp_metrics.formats.images import read_mask, write_png
 from polyp_metrics.segmentation.overlap import confusion
-from polyp_metrics.tables import Table
+from polyp_metrics.stats.resampling import bootstrap_mean
+from polyp_metrics.stats.tables import Table
+from polyp_metrics.storage.manifest import image_path, mask_path, read_manifest
 
 ARMS = ("real", "baseline", "ours")
 POOLS = {  # CVC-300 is in neither, since it repeats frames of CVC-ColonDB.

@@ -24,8 +24,8 @@ from polyp_jax.data.store import is_held_out
 from polyp_jax.data.window import Window
 from polyp_jax.editing.baseline import baseline_fill
 from polyp_jax.editing.scene import Scene
-from polyp_metrics.datasets import find_frames, read_pair
-from polyp_metrics.images import write_png
+from polyp_metrics.formats.datasets import find_frames, read_pair
+from polyp_metrics.formats.images import write_png
 
 SIDE, PATCH = 224, 14
 MEAN, SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])

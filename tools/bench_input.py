@@ -18,7 +18,7 @@ from polyp_jax.data.store import CACHE_BYTES, FrameStore
 from polyp_jax.training.batches import Batches, stack
 from polyp_jax.training.objectives import OBJECTIVES
 from polyp_jax.training.settings import PRESETS
-from polyp_metrics.datasets import find_frames
+from polyp_metrics.formats.datasets import find_frames
 
 
 def megabytes() -> float:

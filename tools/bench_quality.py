@@ -21,14 +21,14 @@ from polyp_jax.data.pixels import Image, Mask, bounding_box
 from polyp_jax.data.sheets import sheet
 from polyp_jax.editing.checks import Inspection
 from polyp_jax.editing.scene import Scene
-from polyp_metrics.datasets import find_frames
-from polyp_metrics.images import read_frame, read_mask, write_png
-from polyp_metrics.manifest import hole_path, image_path, mask_path, read_manifest
+from polyp_metrics.formats.datasets import find_frames
+from polyp_metrics.formats.images import read_frame, read_mask, write_png
 from polyp_metrics.quality import crop_around, kid, load_extractor, ms_ssim
 from polyp_metrics.quality.crops import CROP_SIDE, to_square
-from polyp_metrics.resampling import Estimate, bootstrap_mean
 from polyp_metrics.segmentation.overlap import confusion
-from polyp_metrics.tables import Table
+from polyp_metrics.stats.resampling import Estimate, bootstrap_mean
+from polyp_metrics.stats.tables import Table
+from polyp_metrics.storage.manifest import hole_path, image_path, mask_path, read_manifest
 
 MOVED = ("size-10", "size-20", "size-30", "position-10", "position-20")
 FOUND = 0.5  # the Dice from which a polyp counts as found

@@ -16,9 +16,18 @@ from pathlib import Path
 
 import numpy as np
 
-from polyp_metrics.datasets import find_frames, read_pair
-from polyp_metrics.images import read_map, write_png
-from polyp_metrics.manifest import Manifest, PolypMove, Sample, Settings, Source, image_path, mask_path, write_manifest
+from polyp_metrics.formats.datasets import find_frames, read_pair
+from polyp_metrics.formats.images import read_map, write_png
+from polyp_metrics.storage.manifest import (
+    Manifest,
+    PolypMove,
+    Sample,
+    Settings,
+    Source,
+    image_path,
+    mask_path,
+    write_manifest,
+)
 
 VARIANTS = ("real", "healthy", "control", "size-10", "size-20", "size-30", "position-10", "position-20")
 

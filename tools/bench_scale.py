@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from polyp_jax.data.synthetic import write_synthetic
-from polyp_metrics.tables import Table
+from polyp_metrics.stats.tables import Table
 
 MODEL = Path(__file__).resolve().parents[1] / "tests/stored/1/model"
 COMMANDS = {

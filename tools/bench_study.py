@@ -16,9 +16,9 @@ from polyp_jax import predict, run
 from polyp_jax.benchmark.ledger import Ledger
 from polyp_jax.cli.bars import Bars
 from polyp_metrics import score_robustness, write_report
-from polyp_metrics.datasets import find_frames
-from polyp_metrics.manifest import read_manifest, write_manifest
+from polyp_metrics.formats.datasets import find_frames
 from polyp_metrics.robustness.tables import alarm_table, comparison_table, direction_table, drop_table, net_drop_table
+from polyp_metrics.storage.manifest import read_manifest, write_manifest
 
 
 def copy_part(bench: Path, ids: set[str], out: Path) -> None:

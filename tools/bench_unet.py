@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from polyp_jax import load_segmenter
-from polyp_metrics.datasets import find_frames, read_pair
-from polyp_metrics.resampling import bootstrap_mean
+from polyp_metrics.formats.datasets import find_frames, read_pair
 from polyp_metrics.segmentation.overlap import confusion
-from polyp_metrics.tables import Table
+from polyp_metrics.stats.resampling import bootstrap_mean
+from polyp_metrics.stats.tables import Table
 
 
 def main() -> None:

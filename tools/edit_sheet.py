@@ -11,8 +11,8 @@ import numpy as np
 
 from polyp_jax.data.pixels import Image, resize
 from polyp_jax.data.sheets import sheet
-from polyp_metrics.images import read_frame, read_mask, write_png
-from polyp_metrics.manifest import image_path, mask_path, read_manifest
+from polyp_metrics.formats.images import read_frame, read_mask, write_png
+from polyp_metrics.storage.manifest import image_path, mask_path, read_manifest
 
 
 def cell(bench: Path, variant: str, source: str, width: int, prefix: str = "") -> Image:

@@ -22,9 +22,9 @@ from polyp_jax.data.store import is_held_out
 from polyp_jax.editing.baseline import baseline_fill, baseline_paste
 from polyp_jax.editing.editor import Placement
 from polyp_jax.editing.scene import Scene
-from polyp_metrics.datasets import Frame, find_frames, read_image_and_mask
-from polyp_metrics.images import read_frame, read_mask, write_png
-from polyp_metrics.manifest import Sample, hole_path, image_path, mask_path
+from polyp_metrics.formats.datasets import Frame, find_frames, read_image_and_mask
+from polyp_metrics.formats.images import read_frame, read_mask, write_png
+from polyp_metrics.storage.manifest import Sample, hole_path, image_path, mask_path
 
 ABLATIONS = {"no blend": ("boundary",), "no boundary": ("blend",)}  # the later stages that each keeps
 EDITORS = ("ours", "whole frame", "baseline", *ABLATIONS)

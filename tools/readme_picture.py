@@ -8,7 +8,7 @@ import cv2
 from polyp_jax import Editor
 from polyp_jax.data.sheets import sheet
 from polyp_jax.data.synthetic import synthetic_frame
-from polyp_metrics.images import write_png
+from polyp_metrics.formats.images import write_png
 
 REQUESTS = {
     "gone": {"remove": True},

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from polyp_metrics.detection import DetectionAccumulator, score_boxes, score_detection
     from polyp_metrics.errors import InputError
     from polyp_metrics.quality import score_quality
-    from polyp_metrics.results import Result, read_result
     from polyp_metrics.robustness import score_robustness, write_report
     from polyp_metrics.segmentation import SegmentationAccumulator, score_masks, score_segmentation
+    from polyp_metrics.storage.results import Result, read_result
     from polyp_metrics.tracking import TrackingAccumulator, score_tracking, score_tracks
 
 __version__ = "0.1.0"
@@ -39,7 +39,7 @@ _HOMES = {
     "detection": ("DetectionAccumulator", "score_boxes", "score_detection"),
     "errors": ("InputError",),
     "quality": ("score_quality",),
-    "results": ("Result", "read_result"),
+    "storage.results": ("Result", "read_result"),
     "robustness": ("score_robustness", "write_report"),
     "segmentation": ("SegmentationAccumulator", "score_masks", "score_segmentation"),
     "tracking": ("TrackingAccumulator", "score_tracking", "score_tracks"),

@@ -8,11 +8,11 @@ from polyp_jax.data.store import EDIT_MARK
 from polyp_jax.editing.editor import Editor
 from polyp_jax.weights.claims import locked, refuse_foreign
 from polyp_jax.weights.folder import Folder
-from polyp_metrics.datasets import find_frames
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import write_atomic
-from polyp_metrics.manifest import Sample, image_path, mask_path
-from polyp_metrics.votes import curated
+from polyp_metrics.formats.datasets import find_frames
+from polyp_metrics.storage.files import write_atomic
+from polyp_metrics.storage.manifest import Sample, image_path, mask_path
+from polyp_metrics.storage.votes import curated
 
 EDITS = "edits"  # the benchmark folder inside a training set
 

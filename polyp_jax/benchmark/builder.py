@@ -22,10 +22,10 @@ from polyp_jax.editing.scene import Scene
 from polyp_jax.training.hosts import check_agreed, check_shared, leads, together, watching_hosts
 from polyp_jax.weights.claims import locked
 from polyp_jax.weights.folder import Folder
-from polyp_metrics.datasets import Frame, find_frames, read_pair
 from polyp_metrics.errors import InputError
-from polyp_metrics.images import write_png
-from polyp_metrics.manifest import Manifest, Settings, Source, read_manifest
+from polyp_metrics.formats.datasets import Frame, find_frames, read_pair
+from polyp_metrics.formats.images import write_png
+from polyp_metrics.storage.manifest import Manifest, Settings, Source, read_manifest
 
 OnProgress = Callable[[str, int, int], None]  # what is being done, how much is done, and how much there is
 

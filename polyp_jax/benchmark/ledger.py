@@ -9,8 +9,8 @@ import msgspec
 
 from polyp_jax.weights.claims import refuse_foreign
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import write_atomic
-from polyp_metrics.manifest import (
+from polyp_metrics.storage.files import write_atomic
+from polyp_metrics.storage.manifest import (
     MANIFEST_NAME,
     Manifest,
     Sample,

@@ -9,9 +9,9 @@ from jaxtyping import UInt8
 
 from polyp_jax.benchmark.segmenter_options import Options
 from polyp_jax.data.pixels import Image, resize
-from polyp_metrics.arrays import as_numpy
 from polyp_metrics.errors import InputError
-from polyp_metrics.plugins import blamed_on
+from polyp_metrics.interop.arrays import as_numpy
+from polyp_metrics.interop.plugins import blamed_on
 
 Map = UInt8[np.ndarray, "height width"]
 

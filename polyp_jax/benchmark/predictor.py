@@ -12,13 +12,13 @@ from polyp_jax.benchmark.maps import Map
 from polyp_jax.benchmark.segmenters import ModelUnderTest, Spec, load_segmenter
 from polyp_jax.weights.claims import locked, refuse_foreign
 from polyp_jax.weights.folder import Folder
-from polyp_metrics.datasets import read_image_and_mask
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import read_text, write_atomic
-from polyp_metrics.images import read_frame, read_map, write_png
-from polyp_metrics.manifest import Manifest, Sample, Settings, image_path, mask_path, read_manifest
-from polyp_metrics.robustness.frames import ALARM_VARIANTS
-from polyp_metrics.versions import decode_versioned
+from polyp_metrics.formats.datasets import read_image_and_mask
+from polyp_metrics.formats.images import read_frame, read_map, write_png
+from polyp_metrics.robustness.counts import ALARM_VARIANTS
+from polyp_metrics.storage.files import read_text, write_atomic
+from polyp_metrics.storage.manifest import Manifest, Sample, Settings, image_path, mask_path, read_manifest
+from polyp_metrics.storage.versions import decode_versioned
 
 RECORD_NAME = "predictions.json"
 RECORD_VERSION = 1

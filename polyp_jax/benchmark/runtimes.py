@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from polyp_jax.benchmark.segmenter_options import Options
 from polyp_metrics.errors import InputError
-from polyp_metrics.plugins import blamed_on, require_extra, weights_digest
+from polyp_metrics.interop.plugins import blamed_on, require_extra, weights_digest
 
 _ONNX_TYPES = {
     "tensor(float)": "float32",

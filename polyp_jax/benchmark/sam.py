@@ -7,7 +7,7 @@ import numpy as np
 
 from polyp_jax.benchmark.maps import Map, map_of_logits
 from polyp_jax.data.pixels import Image, Mask
-from polyp_metrics.plugins import blamed_on, load_pretrained, require_extra, weights_digest
+from polyp_metrics.interop.plugins import blamed_on, load_pretrained, require_extra, weights_digest
 
 DEFAULT_CHECKPOINT = "facebook/sam-vit-base"
 _SPECK = 1e-4  # of the frame's pixels: 5 x 5 at 512 px

@@ -11,7 +11,7 @@ from polyp_jax.data.pixels import Image, Mask
 from polyp_jax.editing.checks import OUT_OF_VIEW, find_fault
 from polyp_jax.editing.editor import Edit, Editor, Placement
 from polyp_jax.editing.scene import CannotEdit, Scene
-from polyp_metrics.manifest import PolypMove, Sample, Settings
+from polyp_metrics.storage.manifest import PolypMove, Sample, Settings
 
 DRAWS = 3
 

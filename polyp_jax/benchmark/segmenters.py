@@ -20,7 +20,7 @@ from polyp_jax.models.config import SegmenterConfig
 from polyp_jax.models.networks import Arrays, assemble
 from polyp_jax.weights.folder import BUNDLED, Folder, read_weights
 from polyp_metrics.errors import InputError
-from polyp_metrics.plugins import import_function, names_function
+from polyp_metrics.interop.plugins import import_function, names_function
 
 _NETWORK_OPTIONS = ("name", "size", "normalise", "mean", "std", "layout", "output", "head", "channel")
 

@@ -11,8 +11,8 @@ from polyp_jax.benchmark.variants import DEFAULT_VARIANTS
 from polyp_jax.data.synthetic import write_synthetic
 from polyp_jax.editing.editor import Editor
 from polyp_jax.weights.folder import Folder
-from polyp_metrics.clusters import read_clusters
-from polyp_metrics.datasets import find_frames
+from polyp_metrics.formats.clusters import read_clusters
+from polyp_metrics.formats.datasets import find_frames
 from polyp_metrics.robustness import RobustnessResult, score_robustness, write_report
 from polyp_metrics.robustness.report import check_report_folder
 

@@ -14,13 +14,13 @@ from polyp_jax.editing.editor import METHOD_VERSION, Edit, Editor, Placement, ch
 from polyp_jax.editing.geometry import Shift, scaled, shifted
 from polyp_jax.editing.scene import CannotEdit, Scene
 from polyp_jax.weights.folder import Folder
-from polyp_metrics.datasets import read_image_and_mask
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import write_atomic
-from polyp_metrics.results import Result, refuse_foreign_files
+from polyp_metrics.formats.datasets import read_image_and_mask
 from polyp_metrics.robustness.gallery import outlined
 from polyp_metrics.segmentation.overlap import binarise, confusion
-from polyp_metrics.tables import Table, format_cell
+from polyp_metrics.stats.tables import Table, format_cell
+from polyp_metrics.storage.files import write_atomic
+from polyp_metrics.storage.results import Result, refuse_foreign_files
 
 _SCALES = (0.6, 0.8, 1.0, 1.2, 1.4)
 _MOST_STEPS = 50

@@ -9,7 +9,7 @@ import numpy as np
 from polyp_jax.editing.geometry import mirror_images, nudged, scaled, shifted
 from polyp_jax.editing.scene import Scene
 from polyp_metrics.errors import InputError
-from polyp_metrics.manifest import PolypMove
+from polyp_metrics.storage.manifest import PolypMove
 
 _PLAIN = ("real", "healthy", "sham", "control")
 DEFAULT_VARIANTS = (*_PLAIN, "size-10", "size-20", "size-30", "position-10", "position-20")

@@ -11,7 +11,7 @@ from polyp_jax.cli.edit import edit, sweep
 from polyp_jax.cli.plan import plan
 from polyp_jax.cli.review import review
 from polyp_jax.cli.train import train
-from polyp_metrics.exits import exit_on_bad_input
+from polyp_metrics.cli.exits import exit_on_bad_input
 
 app = typer.Typer(
     name="polyp-jax",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyp_jax.cli.train import BatchSize, ConfigFile, MeshLayout, Preset
-from polyp_metrics.files import write_atomic
+from polyp_metrics.storage.files import write_atomic
 
 if TYPE_CHECKING:
     from polyp_jax.training.planning import Plan

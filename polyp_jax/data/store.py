@@ -9,7 +9,7 @@ import numpy as np
 
 from polyp_jax.data.pixels import Image, Mask, resize
 from polyp_jax.data.view import clear_of_rim, field_of_view
-from polyp_metrics.datasets import Frame, read_pair
+from polyp_metrics.formats.datasets import Frame, read_pair
 from polyp_metrics.parallel import map_in_threads
 
 CACHE_BYTES = 1200 * 2**20

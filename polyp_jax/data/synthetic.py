@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from polyp_jax.data.pixels import Image, Mask, Plane
-from polyp_metrics.images import write_png
+from polyp_metrics.formats.images import write_png
 
 
 def synthetic_frame(seed: int, height: int = 320, width: int = 384) -> tuple[Image, Mask]:

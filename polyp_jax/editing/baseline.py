@@ -9,7 +9,7 @@ from polyp_jax.data.fill import smooth_fill
 from polyp_jax.data.pixels import Image, Mask, to_image, to_pixels
 from polyp_jax.editing.compositing import paste
 from polyp_jax.editing.scene import Scene
-from polyp_metrics.manifest import PolypMove
+from polyp_metrics.storage.manifest import PolypMove
 
 
 def baseline_fill(scene: Scene, hole: Mask, method: int = cv2.INPAINT_TELEA) -> Image:

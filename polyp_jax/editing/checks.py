@@ -14,7 +14,7 @@ from polyp_jax.data.holes import BAND_OUTSIDE, HOLE_MARGIN
 from polyp_jax.data.pixels import REFERENCE_SIDE, Image, Mask, Plane, blur_within, bounding_box, dilate, erode, resize
 from polyp_jax.editing.geometry import exposes_cut
 from polyp_jax.editing.scene import Scene
-from polyp_metrics.manifest import PolypMove
+from polyp_metrics.storage.manifest import PolypMove
 
 OUT_OF_VIEW = "out of the field of view"
 CUT_EXPOSED = "a cut edge is exposed"

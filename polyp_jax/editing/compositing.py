@@ -17,7 +17,7 @@ from polyp_jax.editing.geometry import moved_masks
 from polyp_jax.editing.grain import borrowed_grain
 from polyp_jax.editing.scene import Scene
 from polyp_jax.models.config import DenoiserConfig
-from polyp_metrics.manifest import PolypMove
+from polyp_metrics.storage.manifest import PolypMove
 
 # In pixels at 512 px.
 _FEATHER = 4.0

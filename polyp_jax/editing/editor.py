@@ -18,9 +18,9 @@ from polyp_jax.editing.geometry import projections, scaled, shifted
 from polyp_jax.editing.scene import Scene
 from polyp_jax.models.config import LATENT_FACTOR
 from polyp_jax.weights.folder import BUNDLED, DENOISERS, Folder, read_config, read_weights
-from polyp_metrics.arrays import as_numpy
 from polyp_metrics.errors import InputError
-from polyp_metrics.manifest import PolypMove
+from polyp_metrics.interop.arrays import as_numpy
+from polyp_metrics.storage.manifest import PolypMove
 
 METHOD_VERSION = 1  # raise it with any change to the pixels that an edit gives, so that no benchmark mixes the two
 SCALE_LIMITS = (0.1, 4.0)

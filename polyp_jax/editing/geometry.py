@@ -6,7 +6,7 @@ import numpy as np
 
 from polyp_jax.data.pixels import Mask
 from polyp_jax.editing.scene import SHORTEST_CUT, CannotEdit, Polyp, Scene
-from polyp_metrics.manifest import PolypMove
+from polyp_metrics.storage.manifest import PolypMove
 
 Shift = tuple[float, float]  # as shares of the polyp's box
 

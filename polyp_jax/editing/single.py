@@ -4,10 +4,10 @@ from pathlib import Path
 
 from polyp_jax.editing.editor import Edit, Editor, check_request
 from polyp_jax.weights.folder import Folder
-from polyp_metrics.datasets import read_image_and_mask
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import check_not_inputs
-from polyp_metrics.images import software_of, write_png
+from polyp_metrics.formats.datasets import read_image_and_mask
+from polyp_metrics.formats.images import software_of, write_png
+from polyp_metrics.storage.files import check_not_inputs
 
 _SIGNATURE = "polyp-jax edit"
 

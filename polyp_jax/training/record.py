@@ -7,7 +7,7 @@ from polyp_jax.models.config import Config
 from polyp_jax.training.settings import Settings
 from polyp_jax.weights.storage import read_whole, write_whole
 from polyp_metrics.errors import InputError
-from polyp_metrics.versions import decode_versioned
+from polyp_metrics.storage.versions import decode_versioned
 
 RUN_VERSION = 1  # of the record, and of the arrays in the checkpoints beside it
 RUN_NAME = "run.json"

@@ -21,7 +21,7 @@ from polyp_jax.models.config import (
 )
 from polyp_jax.weights.folder import DENOISERS, STAGES
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import read_text
+from polyp_metrics.storage.files import read_text
 
 Count = Annotated[int, Meta(ge=1, le=2**31 - 1)]
 

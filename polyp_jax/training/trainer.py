@@ -23,8 +23,8 @@ from polyp_jax.weights import folder as model_folder
 from polyp_jax.weights.claims import busy, locked
 from polyp_jax.weights.folder import CONFIG_NAME, DENOISERS, STAGES, Folder, ModelConfig, Weights
 from polyp_jax.weights.storage import local_data, locate
-from polyp_metrics.datasets import Frame, find_frames
 from polyp_metrics.errors import InputError
+from polyp_metrics.formats.datasets import Frame, find_frames
 
 _LOG = logging.getLogger("polyp_jax")
 _TUNED = "This model was fine-tuned. The notes that follow describe the model that it started from."

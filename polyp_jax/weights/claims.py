@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from polyp_jax.weights.storage import is_remote
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import list_folder, remove_drafts
+from polyp_metrics.storage.files import list_folder, remove_drafts
 
 LEASE_BEAT_SECONDS = 3.0
 _BEATS_MISSED = 6  # before a lease is taken for that of a dead command

@@ -26,7 +26,7 @@ from polyp_jax.weights.folder import (
 )
 from polyp_jax.weights.storage import write_whole
 from polyp_metrics.errors import InputError
-from polyp_metrics.versions import decode_versioned
+from polyp_metrics.storage.versions import decode_versioned
 
 __all__ = ["export_diffusers", "import_diffusers"]
 

@@ -10,8 +10,8 @@ import numpy as np
 import safetensors
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import read_text
-from polyp_metrics.plugins import require_extra
+from polyp_metrics.interop.plugins import require_extra
+from polyp_metrics.storage.files import read_text
 
 OPTIONS_NAME = "config.json"
 SCHEDULER_NAME = "scheduler_config.json"

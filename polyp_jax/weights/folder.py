@@ -24,7 +24,7 @@ from polyp_jax.models.config import (
 from polyp_jax.models.networks import shapes_of
 from polyp_jax.weights.storage import read_whole, write_whole
 from polyp_metrics.errors import InputError
-from polyp_metrics.versions import decode_versioned
+from polyp_metrics.storage.versions import decode_versioned
 
 MODEL_VERSION = 1
 BUNDLED = Path(__file__).with_name("compact")

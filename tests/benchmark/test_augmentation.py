@@ -5,10 +5,10 @@ import pytest
 
 from polyp_jax import augment
 from polyp_jax.data.store import is_held_out
-from polyp_metrics.datasets import find_frames, read_pair
 from polyp_metrics.errors import InputError
-from polyp_metrics.manifest import read_manifest
-from polyp_metrics.votes import Ballot, Vote, ballot_path, write_ballot
+from polyp_metrics.formats.datasets import find_frames, read_pair
+from polyp_metrics.storage.manifest import read_manifest
+from polyp_metrics.storage.votes import Ballot, Vote, ballot_path, write_ballot
 
 
 def test_a_training_set_holds_each_frame_and_the_edits_that_curators_kept(small_frames, random_editor, tmp_path):

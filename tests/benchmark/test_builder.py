@@ -14,7 +14,7 @@ from polyp_jax.data.synthetic import synthetic_frame
 from polyp_jax.editing.scene import Scene
 from polyp_jax.weights.claims import locked
 from polyp_metrics.errors import InputError
-from polyp_metrics.images import write_png
+from polyp_metrics.formats.images import write_png
 
 FEW = "healthy,sham,size-30"
 build, run = partial(polyp_jax.build, checks=False), partial(polyp_jax.run, checks=False)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from polyp_jax import build
-from polyp_metrics.images import read_frame
+from polyp_metrics.formats.images import read_frame
 
 DRIVER = Path(__file__).parents[1] / "training/driver.py"  # the command, with its collectives kept on loopback
 

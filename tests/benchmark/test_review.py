@@ -15,9 +15,9 @@ from polyp_jax.benchmark.review.queues import blind_queue
 from polyp_jax.benchmark.review.realism import agreement
 from polyp_jax.benchmark.review.sitting import Sitting
 from polyp_metrics.errors import InputError
-from polyp_metrics.images import read_frame, write_png
-from polyp_metrics.manifest import Manifest, Sample, Settings, Source, image_path, mask_path, write_manifest
-from polyp_metrics.votes import Ballot, Vote, ballot_path, write_ballot
+from polyp_metrics.formats.images import read_frame, write_png
+from polyp_metrics.storage.manifest import Manifest, Sample, Settings, Source, image_path, mask_path, write_manifest
+from polyp_metrics.storage.votes import Ballot, Vote, ballot_path, write_ballot
 
 SETTINGS, VARIANTS = Settings(0, "abc", 1), ("real", "healthy", "size-20")
 

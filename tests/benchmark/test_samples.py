@@ -9,8 +9,8 @@ from polyp_jax.data.holes import sham_hole
 from polyp_jax.data.synthetic import synthetic_frame
 from polyp_jax.editing.checks import OUT_OF_VIEW, SEAM
 from polyp_jax.editing.scene import Scene
-from polyp_metrics.images import read_frame, read_mask
-from polyp_metrics.manifest import hole_path, image_path, mask_path, read_manifest
+from polyp_metrics.formats.images import read_frame, read_mask
+from polyp_metrics.storage.manifest import hole_path, image_path, mask_path, read_manifest
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from polyp_jax.benchmark.sam import polyp_boxes
 from polyp_jax.benchmark.segmenters import load_segmenter
 from polyp_jax.weights.folder import read_weights
 from polyp_metrics import InputError, score_robustness
-from polyp_metrics.datasets import find_frames, read_pair
-from polyp_metrics.images import read_frame, read_map, write_png
-from polyp_metrics.manifest import Manifest, Sample, Settings, Source, image_path, mask_path, write_manifest
+from polyp_metrics.formats.datasets import find_frames, read_pair
+from polyp_metrics.formats.images import read_frame, read_map, write_png
+from polyp_metrics.storage.manifest import Manifest, Sample, Settings, Source, image_path, mask_path, write_manifest
 
 FRAME = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
 RED = FRAME[..., 0]

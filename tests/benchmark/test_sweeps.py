@@ -4,8 +4,8 @@ import pytest
 from polyp_jax import sweep
 from polyp_jax.benchmark.segmenters import ModelUnderTest
 from polyp_metrics.errors import InputError
-from polyp_metrics.images import read_frame, write_png
-from polyp_metrics.results import read_result
+from polyp_metrics.formats.images import read_frame, write_png
+from polyp_metrics.storage.results import read_result
 
 
 @pytest.fixture

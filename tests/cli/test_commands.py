@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from polyp_metrics.images import read_frame, read_mask, write_png
+from polyp_metrics.formats.images import read_frame, read_mask, write_png
 
 
 def test_help_imports_neither_jax_nor_numpy():

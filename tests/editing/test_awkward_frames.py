@@ -6,8 +6,8 @@ import pytest
 
 from polyp_jax import build
 from polyp_jax.data.synthetic import synthetic_frame
-from polyp_metrics.images import read_frame, read_mask, write_png
-from polyp_metrics.manifest import image_path, mask_path
+from polyp_metrics.formats.images import read_frame, read_mask, write_png
+from polyp_metrics.storage.manifest import image_path, mask_path
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,7 @@ from polyp_jax.editing import checks
 from polyp_jax.editing.checks import Inspection, find_fault
 from polyp_jax.editing.geometry import moved_masks, nudged
 from polyp_jax.editing.scene import Scene
-from polyp_metrics.manifest import PolypMove
+from polyp_metrics.storage.manifest import PolypMove
 
 
 def disc(side, x, y, radius):

@@ -7,9 +7,9 @@ from scipy.linalg import block_diag
 from scipy.optimize import linear_sum_assignment
 
 from polyp_metrics.formats import Annotations
-from polyp_metrics.overlaps import Overlaps, find_overlaps
-from polyp_metrics.tracking import assignment
-from polyp_metrics.tracking.assignment import best_total, match_frames
+from polyp_metrics.matching import assignment
+from polyp_metrics.matching.assignment import best_total, match_frames
+from polyp_metrics.matching.overlaps import Overlaps, find_overlaps
 
 
 def random_weights(rng, size, whole):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from polyp_metrics.clusters import read_clusters
-from polyp_metrics.datasets import find_frames, read_image_and_mask
 from polyp_metrics.errors import InputError
-from polyp_metrics.images import write_png
+from polyp_metrics.formats.clusters import read_clusters
+from polyp_metrics.formats.datasets import find_frames, read_image_and_mask
+from polyp_metrics.formats.images import write_png
 
 
 def lay_out(root, *names):

@@ -6,7 +6,7 @@ from pycocotools import mask as coco_mask
 
 from polyp_metrics import score_detection, score_tracking
 from polyp_metrics.detection import ReadOptions
-from polyp_metrics.images import write_png
+from polyp_metrics.formats.images import write_png
 
 WIDTH, HEIGHT = 200, 100
 LARGE, SMALL = (20, 10, 60, 50), (100, 20, 40, 40)

@@ -9,8 +9,8 @@ from matplotlib.image import imsave
 from PIL import Image
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import write_atomic
-from polyp_metrics.images import read_frame, read_map, read_mask, write_png
+from polyp_metrics.formats.images import read_frame, read_map, read_mask, write_png
+from polyp_metrics.storage.files import write_atomic
 
 MASK = np.zeros((48, 64), bool)
 MASK[16:32, :16] = MASK[16:48, 32:48] = True  # On JPEG's block grid, so that it survives exactly.

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from polyp_metrics import InputError
-from polyp_metrics.datasets import find_frames, read_pair
+from polyp_metrics.formats.datasets import find_frames, read_pair
 from polyp_metrics.quality import crop_around, frechet_distance, kid, ms_ssim, psnr, square_around
 
 

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 from polyp_metrics.cli import main
-from polyp_metrics.images import read_frame, write_png
-from polyp_metrics.manifest import Manifest, Settings, Source, write_manifest
+from polyp_metrics.formats.images import read_frame, write_png
 from polyp_metrics.quality import frechet_distance, kid, ms_ssim, score_quality
+from polyp_metrics.storage.manifest import Manifest, Settings, Source, write_manifest
 
 COUNT = 12
 SQUARE = np.s_[50:150, 50:150]  # The old and new masks span 60 to 140 across, and 80 to 120 down.

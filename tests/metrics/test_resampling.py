@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from polyp_metrics.resampling import bootstrap, bootstrap_mean, compare, mean_counts, mean_of_counts
+from polyp_metrics.stats.resampling import bootstrap, bootstrap_mean, compare, mean_counts, mean_of_counts
 
 
 def skewed_drops(generator, n):

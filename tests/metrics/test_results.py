@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.resampling import Estimate
-from polyp_metrics.results import Result, read_result
-from polyp_metrics.tables import Table
+from polyp_metrics.stats.resampling import Estimate
+from polyp_metrics.stats.tables import Table
+from polyp_metrics.storage.results import Result, read_result
 
 TABLE = Table(["name", "n", "drop"], [["=1+1", 3, Estimate(-0.25, (-0.5, 1 / 3))], ["<b>x|_%\n", 10, None]])
 

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from polyp_metrics import manifest as manifests
 from polyp_metrics.errors import InputError
-from polyp_metrics.images import read_mask, write_png
-from polyp_metrics.manifest import Manifest, PolypMove, Sample, Settings, Source, image_path, mask_path
+from polyp_metrics.formats.images import read_mask, write_png
 from polyp_metrics.robustness import findings, score_robustness, write_report
 from polyp_metrics.robustness.plots import binned_drops
 from polyp_metrics.robustness.wording import ranking
-from polyp_metrics.votes import Ballot, Vote, ballot_path, write_ballot
+from polyp_metrics.storage import manifest as manifests
+from polyp_metrics.storage.manifest import Manifest, PolypMove, Sample, Settings, Source, image_path, mask_path
+from polyp_metrics.storage.votes import Ballot, Vote, ballot_path, write_ballot
 
 # The source polyp is a 20 x 20 square. Against it, the control scores 2*380/800, the larger square 2*400/976 and the
 # moved one 2*320/800.

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from polyp_metrics import InputError, score_segmentation
-from polyp_metrics.datasets import find_frames
-from polyp_metrics.images import write_png
+from polyp_metrics.formats.datasets import find_frames
+from polyp_metrics.formats.images import write_png
 
 
 def square(frame):

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from polyp_metrics.detection import matches, summary
-from polyp_metrics.tracking import assignment, clear, hota, scores
+from polyp_metrics.matching import assignment
+from polyp_metrics.tracking import clear, hota, scores
 
 A, N, F = (0, 0, 100, 100), (0, 0, 100, 60), (500, 500, 100, 100)
 STILL = [(frame, 1, *A, 1) for frame in (1, 2, 3)]

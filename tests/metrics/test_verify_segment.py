@@ -3,7 +3,7 @@ import pytest
 from typer.testing import CliRunner
 
 from polyp_metrics.cli import app
-from polyp_metrics.images import write_png
+from polyp_metrics.formats.images import write_png
 from polyp_metrics.segmentation import image, summary
 from polyp_metrics.segmentation.protocols import DEFINITIONS
 

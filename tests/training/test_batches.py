@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from polyp_jax.data.store import FrameStore
 from polyp_jax.training.batches import Batches
 from polyp_jax.training.settings import PRESETS
-from polyp_metrics.datasets import find_frames
+from polyp_metrics.formats.datasets import find_frames
 
 TINY = PRESETS["tiny"]["autoencoder"]
 

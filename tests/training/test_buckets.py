@@ -5,8 +5,8 @@ from etils import epath
 
 from polyp_jax.weights.claims import locked
 from polyp_jax.weights.storage import local_data
-from polyp_metrics.datasets import find_frames
 from polyp_metrics.errors import InputError
+from polyp_metrics.formats.datasets import find_frames
 
 
 def test_a_bucket_folder_has_one_writer_and_a_dead_one_does_not_block(bucket):

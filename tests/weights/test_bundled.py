@@ -9,7 +9,7 @@ from polyp_jax.data.store import is_held_out
 from polyp_jax.data.synthetic import synthetic_frame
 from polyp_jax.editing.scene import Scene
 from polyp_jax.weights.folder import BUNDLED, STAGES, read_config, read_weights
-from polyp_metrics.datasets import find_frames, read_pair
+from polyp_metrics.formats.datasets import find_frames, read_pair
 
 
 @pytest.fixture(scope="module")

@@ -7,11 +7,11 @@ import typer
 
 from polyp_metrics.cli import verify
 from polyp_metrics.cli.detect import detect
+from polyp_metrics.cli.exits import exit_on_bad_input
 from polyp_metrics.cli.quality import quality
 from polyp_metrics.cli.robustness import robustness
 from polyp_metrics.cli.segment import segment
 from polyp_metrics.cli.track import track
-from polyp_metrics.exits import exit_on_bad_input
 
 app = typer.Typer(
     name="polyp-metrics",

@@ -49,7 +49,7 @@ def detect(
 ) -> None:
     """Score detections: precision, recall, AP, classes, false alarms and lesions."""
     from polyp_metrics import detection
-    from polyp_metrics.files import check_not_inputs, write_atomic
+    from polyp_metrics.storage.files import check_not_inputs, write_atomic
 
     rival = one_rival(compare)
     check_not_inputs([froc, json_path], [truth, predictions, rival])

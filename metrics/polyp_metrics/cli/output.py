@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from polyp_metrics.results import Result
-    from polyp_metrics.tables import Table
+    from polyp_metrics.stats.tables import Table
+    from polyp_metrics.storage.results import Result
 
 
 class Format(StrEnum):

@@ -29,7 +29,7 @@ def quality(
     from rich.console import Console
     from rich.progress import Progress
 
-    from polyp_metrics.plugins import MissingExtra
+    from polyp_metrics.interop.plugins import MissingExtra
     from polyp_metrics.quality import quality_table, score_quality
 
     if weights and features in (None, "none"):

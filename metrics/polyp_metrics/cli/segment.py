@@ -48,7 +48,7 @@ def segment(
 ) -> None:
     """Score masks: Dice, IoU, FPR, weighted F, S, E and MAE."""
     from polyp_metrics import segmentation
-    from polyp_metrics.files import check_not_inputs, write_atomic
+    from polyp_metrics.storage.files import check_not_inputs, write_atomic
 
     rival = one_rival(compare)
     check_not_inputs([per_image, json_path], [truth, prediction, rival, clusters])

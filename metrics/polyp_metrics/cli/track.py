@@ -48,7 +48,7 @@ def track(
 ) -> None:
     """Score tracks of boxes or masks: HOTA, MOTA and IDF1."""
     from polyp_metrics import tracking
-    from polyp_metrics.files import check_not_inputs
+    from polyp_metrics.storage.files import check_not_inputs
 
     rival = one_rival(compare)
     check_not_inputs([json_path], [truth, predictions, rival])

@@ -9,7 +9,7 @@ from polyp_metrics.cli import reading
 from polyp_metrics.cli.output import Format, FormatOption, JsonOption, emit
 from polyp_metrics.cli.track import BenchmarkOption
 from polyp_metrics.cli.verify_segment import verify_segment
-from polyp_metrics.files import check_not_inputs
+from polyp_metrics.storage.files import check_not_inputs
 
 if TYPE_CHECKING:
     from polyp_metrics.verify.verdict import Verdict

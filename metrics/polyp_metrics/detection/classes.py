@@ -9,7 +9,7 @@ from polyp_metrics.detection.matches import FALSE, HIT, Matches
 from polyp_metrics.detection.ranking import Ranking, average_precision
 from polyp_metrics.errors import abridge
 from polyp_metrics.formats.notes import Notes
-from polyp_metrics.results import defined, ratio
+from polyp_metrics.storage.results import defined, ratio
 
 _MOST_CLASSES = 2_000
 

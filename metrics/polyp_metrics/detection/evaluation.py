@@ -7,22 +7,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from polyp_metrics.detection.bootstrap import prepare_resampling
 from polyp_metrics.detection.classes import comparable_classes
 from polyp_metrics.detection.matches import Matches, match_pair
 from polyp_metrics.detection.protocol import DetectionProtocol
 from polyp_metrics.detection.ranking import rank
 from polyp_metrics.detection.summary import curves, summarise
-from polyp_metrics.detection.units import prepare_resampling
 from polyp_metrics.detection.videos import find_lesions
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations, BoxFormat
 from polyp_metrics.formats.in_memory import FrameLog, frame_objects, pair_arrays
+from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.notes import UNANNOTATED_GAPS, Notes
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.formats.pairing import Inputs
-from polyp_metrics.group_scores import comparison_entries, interval_entries
-from polyp_metrics.resampling import METHOD, RESAMPLES
-from polyp_metrics.results import Result
+from polyp_metrics.stats.groups import comparison_entries, interval_entries
+from polyp_metrics.stats.resampling import METHOD, RESAMPLES
+from polyp_metrics.storage.results import Result
 
 _DEFAULT = DetectionProtocol()
 

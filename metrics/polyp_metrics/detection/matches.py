@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyp_metrics.detection.greedy import match_greedily
 from polyp_metrics.detection.protocol import DetectionProtocol
 from polyp_metrics.formats.annotations import Annotations, Pair
 from polyp_metrics.formats.names import class_labels
 from polyp_metrics.formats.notes import Notes
 from polyp_metrics.formats.timeline import Timeline
-from polyp_metrics.overlaps import Overlaps, find_overlaps
+from polyp_metrics.matching.greedy import match_greedily
+from polyp_metrics.matching.overlaps import Overlaps, find_overlaps
 
 COCO_IOUS = np.linspace(0.5, 0.95, 10)
 AREAS = {"all": (-np.inf, np.inf), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}

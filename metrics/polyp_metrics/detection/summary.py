@@ -9,7 +9,7 @@ from polyp_metrics.detection.classes import class_scores, confusion_matrix
 from polyp_metrics.detection.matches import AREAS, FALSE, HIT, Matches
 from polyp_metrics.detection.ranking import Ranking, average_precision, froc_curve
 from polyp_metrics.detection.videos import count_false_alarm_events, false_alarm_frames, find_lesions
-from polyp_metrics.results import defined, ratio
+from polyp_metrics.storage.results import defined, ratio
 
 _AP75 = 5
 

@@ -1,8 +1,8 @@
 """A detection result as tables."""
 
-from polyp_metrics.group_scores import comparison_tables, group_table
-from polyp_metrics.results import Result
-from polyp_metrics.tables import Table
+from polyp_metrics.stats.groups import comparison_tables, group_table
+from polyp_metrics.stats.tables import Table
+from polyp_metrics.storage.results import Result
 
 _BOXES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "ap50": "AP50", "ap": "AP"}
 _COUNTS = {"tp": "TP", "fp": "FP", "fn": "FN"}

@@ -6,9 +6,9 @@ from typing import Any, Literal, NoReturn, Self
 
 import numpy as np
 
-from polyp_metrics.arrays import as_numpy
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.timeline import MAX_COORDINATE, MAX_FRAME, Timeline
+from polyp_metrics.interop.arrays import as_numpy
 
 MAX_ID = 2**53
 """Text files are parsed as floats, which tell whole numbers apart only below this."""

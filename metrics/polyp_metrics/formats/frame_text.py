@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import read_text
 from polyp_metrics.formats.annotations import Annotations
 from polyp_metrics.formats.names import REAL_COLON_VIDEO
 from polyp_metrics.formats.records import Record, gather, named_frames
 from polyp_metrics.formats.text import Row, is_number, numbers, require_width, split_rows
+from polyp_metrics.storage.files import read_text
 
 _MOST_FRACTION = 1.5  # Detectors let a box hang over the frame's edge.
 

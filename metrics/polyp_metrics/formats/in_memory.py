@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics.arrays import as_numpy
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations, BoxFormat, Pair, concatenate
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.formats.timeline import MAX_FRAME, Timeline
+from polyp_metrics.interop.arrays import as_numpy
 
 
 def pair_arrays(

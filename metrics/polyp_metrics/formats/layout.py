@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import list_folder, read_text
 from polyp_metrics.formats import csv_table, frame_text, mot
 from polyp_metrics.formats.annotations import Annotations, no_objects
 from polyp_metrics.formats.names import locate
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.formats.records import Source, already_read
 from polyp_metrics.formats.text import split_rows
+from polyp_metrics.storage.files import list_folder, read_text
 
 _KINDS = {".xml": "xml", ".json": "json", ".txt": "text", ".csv": "text", ".tsv": "text"}
 _KINDS |= dict.fromkeys((".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"), "image")
@@ -37,7 +37,7 @@ def open_source(path: Path, options: ReadOptions, truth: Source | None = None) -
         return by_frame(files, "VOC", read_voc)
     if kind == "image":
         from polyp_metrics.formats.mask_images import read_mask_images
-        from polyp_metrics.predictions import full_scale
+        from polyp_metrics.formats.predictions import full_scale
 
         scale = None if truth is None else full_scale(files)
         return by_frame(files, "mask images", partial(read_mask_images, options=options, scale=scale))

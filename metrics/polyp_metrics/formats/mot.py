@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import read_text
 from polyp_metrics.formats.annotations import Annotations, no_objects
 from polyp_metrics.formats.text import Row, is_number, numbers, require_width, split_rows
 from polyp_metrics.formats.timeline import Timeline
+from polyp_metrics.storage.files import read_text
 
 _MOTS_IGNORE_CLASS = 10
 _MOT_COLUMNS = "frame, id, x, y, width, height"

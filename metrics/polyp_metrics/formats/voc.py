@@ -7,11 +7,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import read_text
 from polyp_metrics.formats.annotations import Annotations
 from polyp_metrics.formats.names import REAL_COLON_VIDEO
 from polyp_metrics.formats.records import UNKNOWN_SIZE, Record, Size, gather, named_frames
 from polyp_metrics.formats.text import require_width, split_rows
+from polyp_metrics.storage.files import read_text
 
 
 def read_voc(root: Path, group: str, files: Mapping[str, Path]) -> Annotations:

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from polyp_metrics.arrays import as_numpy
-from polyp_metrics.datasets import describe_size
 from polyp_metrics.errors import InputError
+from polyp_metrics.formats.datasets import describe_size
+from polyp_metrics.interop.arrays import as_numpy
 from polyp_metrics.quality.similarity import as_frame
 
 CROP_SIDE = 224  # The least: enough for the five scales of MS-SSIM, and the size that DINOv2 takes.

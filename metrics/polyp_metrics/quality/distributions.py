@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from polyp_metrics.arrays import as_numpy
 from polyp_metrics.errors import InputError
-from polyp_metrics.resampling import CONFIDENCE, Clusters, Estimate
+from polyp_metrics.interop.arrays import as_numpy
+from polyp_metrics.stats.resampling import CONFIDENCE, Clusters, Estimate
 
 _ROUNDING = 1e-12  # as a share of the total variance
 _ROWS_AT_ONCE = 512

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics.arrays import as_numpy
 from polyp_metrics.errors import InputError
-from polyp_metrics.plugins import (
+from polyp_metrics.interop.arrays import as_numpy
+from polyp_metrics.interop.plugins import (
     blamed_on,
     import_function,
     load_pretrained,

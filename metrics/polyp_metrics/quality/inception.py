@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.plugins import blamed_on
+from polyp_metrics.interop.plugins import blamed_on
 
 Weights = Mapping[str, Tensor]
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from polyp_metrics.datasets import (
+from polyp_metrics.errors import InputError, abridge
+from polyp_metrics.formats.datasets import (
     IMAGE_FOLDERS,
     MASK_FOLDERS,
     describe_size,
@@ -16,11 +17,10 @@ from polyp_metrics.datasets import (
     named_subfolder,
     read_image_and_mask,
 )
-from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.images import read_frame
-from polyp_metrics.manifest import MANIFEST_NAME, read_manifest
+from polyp_metrics.formats.images import read_frame
 from polyp_metrics.quality.crops import crop_around, square_around
 from polyp_metrics.quality.similarity import ms_ssim, psnr
+from polyp_metrics.storage.manifest import MANIFEST_NAME, read_manifest
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics import resampling
-from polyp_metrics.clusters import join_frames, read_clusters
+from polyp_metrics.formats.clusters import join_frames, read_clusters
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.quality.crops import CONTEXT, CROP_SIDE
 from polyp_metrics.quality.distributions import frechet_distance, kid
 from polyp_metrics.quality.extractors import BATCH, Embed, Extractor, load_extractor
 from polyp_metrics.quality.pairs import Measured, Pair, find_pairs, measure
-from polyp_metrics.resampling import Estimate
-from polyp_metrics.results import Result, defined
-from polyp_metrics.tables import Cell, Table
+from polyp_metrics.stats import resampling
+from polyp_metrics.stats.resampling import Estimate
+from polyp_metrics.stats.tables import Cell, Table
+from polyp_metrics.storage.results import Result, defined
 
 _PREFIXES = {"whole": "", "crop": "crop_"}
 _ENOUGH_UNITS = 60

@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 
-from polyp_metrics.arrays import as_numpy
-from polyp_metrics.datasets import describe_size
 from polyp_metrics.errors import InputError
+from polyp_metrics.formats.datasets import describe_size
+from polyp_metrics.interop.arrays import as_numpy
 
 _EXPONENTS = np.array([0.0448, 0.2856, 0.3001, 0.2363, 0.1333])
 _RADIUS = 5

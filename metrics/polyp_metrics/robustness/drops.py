@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from polyp_metrics.manifest import PolypMove, Source
-from polyp_metrics.resampling import CONFIDENCE, FEWEST_UNITS, Estimate, widen_unanimous_rate
-from polyp_metrics.robustness.frames import UNTOUCHED, Key, Pixels, drops_of_samples, edit_variants, paired_drops
-from polyp_metrics.robustness.units import Units, Values
+from polyp_metrics.robustness.clusters import Units, Values
+from polyp_metrics.robustness.counts import UNTOUCHED, Key, Pixels, drops_of_samples, edit_variants, paired_drops
 from polyp_metrics.segmentation.overlap import Confusion
+from polyp_metrics.stats.resampling import CONFIDENCE, FEWEST_UNITS, Estimate, widen_unanimous_rate
+from polyp_metrics.storage.manifest import PolypMove, Source
 
 POLYP_SIZES = {"under 2%": 0.02, "2% to 10%": 0.10, "10% or more": float("inf")}
 """Each class of polyp, and the share of the frame at which it ends."""

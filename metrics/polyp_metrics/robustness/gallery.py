@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from polyp_metrics.datasets import read_image_and_mask
-from polyp_metrics.manifest import image_path, mask_path
+from polyp_metrics.formats.datasets import read_image_and_mask
+from polyp_metrics.formats.predictions import read_prediction
 from polyp_metrics.parallel import map_in_threads
-from polyp_metrics.predictions import read_prediction
-from polyp_metrics.robustness.frames import edit_variants, paired_drops
+from polyp_metrics.robustness.counts import edit_variants, paired_drops
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.segmentation.overlap import binarise
+from polyp_metrics.storage.manifest import image_path, mask_path
 
 TRUTH_COLOUR = (0, 255, 80)
 PREDICTION_COLOUR = (0, 110, 255)

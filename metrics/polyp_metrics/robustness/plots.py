@@ -10,11 +10,11 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from polyp_metrics.manifest import PolypMove
-from polyp_metrics.robustness.frames import Key, Pixels, drops_of_samples
+from polyp_metrics.robustness.amounts import kept_moves
+from polyp_metrics.robustness.clusters import Units
+from polyp_metrics.robustness.counts import Key, Pixels, drops_of_samples
 from polyp_metrics.robustness.scoring import RobustnessResult
-from polyp_metrics.robustness.units import Units
-from polyp_metrics.robustness.yields import kept_moves
+from polyp_metrics.storage.manifest import PolypMove
 
 _MOST_BINS = 7
 _SAMPLES_A_BIN = 8

@@ -6,16 +6,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from polyp_metrics import __version__, resampling
+from polyp_metrics import __version__
 from polyp_metrics.errors import InputError
-from polyp_metrics.manifest import MANIFEST_NAME, Manifest, Sample, read_manifest
-from polyp_metrics.results import Result
 from polyp_metrics.robustness import drops
-from polyp_metrics.robustness.frames import ALARM_VARIANTS, Pixels, PredictionFolder, count_pixels, find_predictions
-from polyp_metrics.robustness.units import Units, find_units
-from polyp_metrics.robustness.yields import kept_moves, rejections, yields
+from polyp_metrics.robustness.amounts import kept_moves, rejections, yields
+from polyp_metrics.robustness.clusters import Units, find_units
+from polyp_metrics.robustness.counts import ALARM_VARIANTS, Pixels, PredictionFolder, count_pixels, find_predictions
 from polyp_metrics.segmentation.protocols import Protocol
-from polyp_metrics.votes import REJECTED_IN_REVIEW, curated, read_ballots
+from polyp_metrics.stats import resampling
+from polyp_metrics.storage.manifest import MANIFEST_NAME, Manifest, Sample, read_manifest
+from polyp_metrics.storage.results import Result
+from polyp_metrics.storage.votes import REJECTED_IN_REVIEW, curated, read_ballots
 
 _NEAR_ZERO = 0.1
 _ENOUGH_UNITS = 60  # Below this, intervals on skewed drops covered the truth less than 93% of the time in simulation.

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from polyp_metrics.resampling import Estimate
-from polyp_metrics.robustness.frames import edit_variants
+from polyp_metrics.robustness.counts import edit_variants
 from polyp_metrics.robustness.scoring import RobustnessResult
-from polyp_metrics.tables import Cell, Table
+from polyp_metrics.stats.resampling import Estimate
+from polyp_metrics.stats.tables import Cell, Table
 
 _CSV_COUNTS = ("n", "n_healthy", "n_drop", "n_net_drop")
 _CSV_SCORES = ("dice", "iou", "fpr", "fpr_healthy", "alarm_rate", "drop", "net_drop")

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from polyp_metrics.resampling import FEWEST_UNITS, Estimate
 from polyp_metrics.robustness.scoring import RobustnessResult
-from polyp_metrics.tables import format_cell
+from polyp_metrics.stats.resampling import FEWEST_UNITS, Estimate
+from polyp_metrics.stats.tables import format_cell
 
 _VERDICTS = {
     "beyond noise": "which is beyond noise",

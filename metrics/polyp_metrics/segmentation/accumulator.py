@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from polyp_metrics.arrays import as_numpy
 from polyp_metrics.errors import InputError
-from polyp_metrics.results import Result
+from polyp_metrics.interop.arrays import as_numpy
 from polyp_metrics.segmentation.image import ImageScores, score_image
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.summary import Bootstrap, summarise
+from polyp_metrics.storage.results import Result
 
 
 class SegmentationAccumulator:

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from polyp_metrics.clusters import read_clusters
 from polyp_metrics.errors import InputError
-from polyp_metrics.images import read_mask
+from polyp_metrics.formats.clusters import read_clusters
+from polyp_metrics.formats.images import read_mask
+from polyp_metrics.formats.predictions import Reading, full_scale, read_prediction, reading_notes
 from polyp_metrics.parallel import map_in_threads
-from polyp_metrics.predictions import Reading, full_scale, read_prediction, reading_notes
-from polyp_metrics.results import Result
 from polyp_metrics.segmentation.image import ImageScores, score_image
 from polyp_metrics.segmentation.pairing import Pair, pair_files
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.summary import Bootstrap, compare_methods, summarise
+from polyp_metrics.storage.results import Result
 
 
 def score_segmentation(

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from polyp_metrics.results import ratio
+from polyp_metrics.storage.results import ratio
 
 Count = TypeVar("Count", float, np.ndarray)
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyp_metrics.datasets import IMAGE_FOLDERS, MASK_FOLDERS, images_by_stem, named_subfolder, under_stems_of
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.files import list_folder
+from polyp_metrics.formats.datasets import IMAGE_FOLDERS, MASK_FOLDERS, images_by_stem, named_subfolder, under_stems_of
+from polyp_metrics.storage.files import list_folder
 
 MISSING_POLICIES = ("error", "empty", "skip")
 

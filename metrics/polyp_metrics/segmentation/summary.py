@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics import resampling
 from polyp_metrics.errors import InputError
-from polyp_metrics.results import Result, defined
 from polyp_metrics.segmentation.image import ImageScores
 from polyp_metrics.segmentation.overlap import overlap_fractions
 from polyp_metrics.segmentation.protocols import OVERLAP_KEYS, Protocol
+from polyp_metrics.stats import resampling
+from polyp_metrics.storage.results import Result, defined
 
 
 @dataclass(frozen=True)

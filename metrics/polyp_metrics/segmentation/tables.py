@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from polyp_metrics.resampling import Estimate
-from polyp_metrics.results import Result
-from polyp_metrics.tables import Cell, Table
+from polyp_metrics.stats.resampling import Estimate
+from polyp_metrics.stats.tables import Cell, Table
+from polyp_metrics.storage.results import Result
 
 HEADINGS = {
     "dice": "Dice",

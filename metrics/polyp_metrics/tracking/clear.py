@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyp_metrics.overlaps import EPSILON, Overlaps, frame_rows, run_starts
-from polyp_metrics.tracking.assignment import TIE, edge_list, match_whole_frame, search_matching
+from polyp_metrics.matching.assignment import TIE, edge_list, match_whole_frame, search_matching
+from polyp_metrics.matching.overlaps import EPSILON, Overlaps, frame_rows, run_starts
 from polyp_metrics.tracking.scene import MATCH_IOU, Scene
 
 _CONTINUITY_BONUS = 1000

@@ -10,12 +10,12 @@ import numpy as np
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations, BoxFormat, Pair
 from polyp_metrics.formats.in_memory import FrameLog, frame_objects, pair_arrays
+from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.notes import UNANNOTATED_GAPS, Notes
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.formats.pairing import Inputs
-from polyp_metrics.group_scores import comparison_entries, interval_entries
-from polyp_metrics.resampling import METHOD, RESAMPLES, Statistic
-from polyp_metrics.results import Result
+from polyp_metrics.stats.groups import comparison_entries, interval_entries
+from polyp_metrics.stats.resampling import METHOD, RESAMPLES, Statistic
+from polyp_metrics.storage.results import Result
 from polyp_metrics.tracking.scene import MATCH_IOU, Benchmark, build_scene
 from polyp_metrics.tracking.scores import TrackingScores, score_scene, scores_of_counts
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyp_metrics.overlaps import EPSILON
-from polyp_metrics.tracking.assignment import match_frames
+from polyp_metrics.matching.assignment import match_frames
+from polyp_metrics.matching.overlaps import EPSILON
 from polyp_metrics.tracking.scene import Scene
 
 ALPHAS = np.arange(0.05, 0.99, 0.05)

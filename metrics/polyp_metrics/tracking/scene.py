@@ -7,8 +7,8 @@ import numpy as np
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations
-from polyp_metrics.overlaps import EPSILON, Overlaps, find_overlaps, run_starts
-from polyp_metrics.tracking.assignment import match_frames
+from polyp_metrics.matching.assignment import match_frames
+from polyp_metrics.matching.overlaps import EPSILON, Overlaps, find_overlaps, run_starts
 
 Benchmark = Literal["mot15", "mot17", "mot20", "mots"]
 MATCH_IOU = 0.5

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyp_metrics.results import defined
-from polyp_metrics.tracking.assignment import best_total
+from polyp_metrics.matching.assignment import best_total
+from polyp_metrics.storage.results import defined
 from polyp_metrics.tracking.clear import count_clear, match_clear
 from polyp_metrics.tracking.hota import ALPHAS, count_hota, match_hota
 from polyp_metrics.tracking.scene import MATCH_IOU, Scene

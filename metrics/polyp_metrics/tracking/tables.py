@@ -1,8 +1,8 @@
 """A tracking result as tables."""
 
-from polyp_metrics.group_scores import comparison_tables, group_table
-from polyp_metrics.results import Result
-from polyp_metrics.tables import Table
+from polyp_metrics.stats.groups import comparison_tables, group_table
+from polyp_metrics.stats.tables import Table
+from polyp_metrics.storage.results import Result
 
 _HEADINGS = {
     "hota": "HOTA",

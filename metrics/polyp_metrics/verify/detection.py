@@ -16,10 +16,10 @@ from polyp_metrics.detection.protocol import DetectionProtocol
 from polyp_metrics.detection.ranking import rank
 from polyp_metrics.detection.summary import summarise
 from polyp_metrics.formats.annotations import Annotations, Pair
+from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.names import class_labels
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.formats.pairing import Inputs
-from polyp_metrics.results import ratio
+from polyp_metrics.storage.results import ratio
 from polyp_metrics.verify.verdict import OURS, Verdict, conclude, differences
 
 PEER = "pycocotools"

@@ -6,8 +6,8 @@ from typing import Any
 import motmetrics
 import numpy as np
 
-from polyp_metrics.overlaps import EPSILON
-from polyp_metrics.results import defined
+from polyp_metrics.matching.overlaps import EPSILON
+from polyp_metrics.storage.results import defined
 from polyp_metrics.verify.trackeval_peer import IdPairs, Prepared
 
 NAME = "motmetrics"

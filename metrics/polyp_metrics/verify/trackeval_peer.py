@@ -10,7 +10,7 @@ import trackeval
 from pycocotools import mask as coco_mask
 
 from polyp_metrics.formats.annotations import Annotations
-from polyp_metrics.overlaps import frame_rows
+from polyp_metrics.matching.overlaps import frame_rows
 from polyp_metrics.tracking.scene import Benchmark
 
 NAME = "TrackEval"

@@ -11,7 +11,7 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations, Pair
 from polyp_metrics.formats.notes import Notes
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.overlaps import EPSILON, frame_rows
+from polyp_metrics.matching.overlaps import EPSILON, frame_rows
 from polyp_metrics.tracking.clear import match_clear
 from polyp_metrics.tracking.evaluation import open_tracks
 from polyp_metrics.tracking.hota import match_hota

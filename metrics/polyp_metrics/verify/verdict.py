@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from polyp_metrics.results import Result
-from polyp_metrics.tables import Cell, Table
+from polyp_metrics.stats.tables import Cell, Table
+from polyp_metrics.storage.results import Result
 
 OURS = "polyp-metrics"
 TOLERANCE = 1e-9

@@ -11,11 +11,11 @@ from werkzeug import Response
 
 from polyp_jax.benchmark.review.sitting import Sitting
 from polyp_metrics.errors import InputError
-from polyp_metrics.images import read_frame, read_mask
-from polyp_metrics.manifest import hole_path, image_path, mask_path
+from polyp_metrics.formats.images import read_frame, read_mask
 from polyp_metrics.robustness.gallery import TRUTH_COLOUR
 from polyp_metrics.robustness.wording import describe_variant
-from polyp_metrics.votes import ANSWERS
+from polyp_metrics.storage.manifest import hole_path, image_path, mask_path
+from polyp_metrics.storage.votes import ANSWERS
 
 _KEYS = {"real": "r", "edited": "e", "keep": "k", "reject": "x"}
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection
 
-from polyp_metrics.manifest import Manifest, Sample
+from polyp_metrics.storage.manifest import Manifest, Sample
 
 
 def curation_queue(manifest: Manifest) -> list[Sample]:

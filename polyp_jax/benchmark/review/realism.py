@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics import resampling
 from polyp_metrics.errors import InputError
-from polyp_metrics.manifest import read_manifest
-from polyp_metrics.resampling import Estimate, bootstrap
-from polyp_metrics.results import Result
-from polyp_metrics.tables import Table, format_cell
-from polyp_metrics.votes import Ballot, read_ballots
+from polyp_metrics.stats import resampling
+from polyp_metrics.stats.resampling import Estimate, bootstrap
+from polyp_metrics.stats.tables import Table, format_cell
+from polyp_metrics.storage.manifest import read_manifest
+from polyp_metrics.storage.results import Result
+from polyp_metrics.storage.votes import Ballot, read_ballots
 
 Tallies = Mapping[tuple[str, str], Sequence[bool]]  # for each variant and id, whether each rater said "real"
 

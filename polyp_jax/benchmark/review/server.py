@@ -9,9 +9,9 @@ from filelock import FileLock, Timeout
 
 from polyp_jax.benchmark.review.sitting import Sitting
 from polyp_metrics.errors import InputError
-from polyp_metrics.manifest import read_manifest
-from polyp_metrics.plugins import require_extra
-from polyp_metrics.votes import ANSWERS, Mode, ballot_path
+from polyp_metrics.interop.plugins import require_extra
+from polyp_metrics.storage.manifest import read_manifest
+from polyp_metrics.storage.votes import ANSWERS, Mode, ballot_path
 
 _LOOPBACK = "127.0.0.1"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from polyp_jax.benchmark.review.queues import blind_queue, curation_queue
 from polyp_metrics.errors import InputError
-from polyp_metrics.manifest import Sample, read_manifest
-from polyp_metrics.votes import Ballot, Mode, Vote, ballot_path, read_ballots, write_ballot
+from polyp_metrics.storage.manifest import Sample, read_manifest
+from polyp_metrics.storage.votes import Ballot, Mode, Vote, ballot_path, read_ballots, write_ballot
 
 
 class Sitting:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyp_metrics.overlaps import Overlaps, run_starts
+from polyp_metrics.matching.overlaps import Overlaps, run_starts
 
 
 def match_greedily(

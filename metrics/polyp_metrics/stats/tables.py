@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from polyp_metrics.resampling import Estimate
-from polyp_metrics.results import defined
+from polyp_metrics.stats.resampling import Estimate
+from polyp_metrics.storage.results import defined
 
 Cell = str | int | float | Estimate | None
 

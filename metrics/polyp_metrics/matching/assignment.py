@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from polyp_metrics.overlaps import Overlaps, frame_rows, run_starts
+from polyp_metrics.matching.overlaps import Overlaps, frame_rows, run_starts
 
 TIE = 1e-13
 """Matchings whose totals are closer than this share of the largest weight are left to `match_whole_frame`."""

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from polyp_metrics.datasets import images_by_stem
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.files import list_folder
-from polyp_metrics.images import read_mask
-from polyp_metrics.manifest import Sample, hole_path, mask_path
+from polyp_metrics.formats.datasets import images_by_stem
+from polyp_metrics.formats.images import read_mask
+from polyp_metrics.formats.predictions import Reading, full_scale, read_prediction, reading_notes
 from polyp_metrics.parallel import map_in_threads
-from polyp_metrics.predictions import Reading, full_scale, read_prediction, reading_notes
 from polyp_metrics.segmentation.overlap import Confusion, binarise, confusion
+from polyp_metrics.storage.files import list_folder
+from polyp_metrics.storage.manifest import Sample, hole_path, mask_path
 
 ALARM_VARIANTS = ("healthy", "sham")
 """The variants that test false alarms rather than Dice."""

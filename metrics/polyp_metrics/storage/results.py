@@ -11,7 +11,7 @@ import numpy as np
 
 from polyp_metrics import __version__
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import read_text, write_atomic
+from polyp_metrics.storage.files import read_text, write_atomic
 
 SCHEMA = 1
 

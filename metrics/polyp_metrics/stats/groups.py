@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics.resampling import Estimate, Statistic, bootstrap, compare, span_of
-from polyp_metrics.results import Result
-from polyp_metrics.tables import Cell, Table
+from polyp_metrics.stats.resampling import Estimate, Statistic, bootstrap, compare, span_of
+from polyp_metrics.stats.tables import Cell, Table
+from polyp_metrics.storage.results import Result
 
 
 def interval_entries(counts: np.ndarray, statistics: Mapping[str, Statistic], seed: int) -> dict[str, Any]:

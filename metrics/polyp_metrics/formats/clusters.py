@@ -8,8 +8,8 @@ from itertools import dropwhile
 from pathlib import Path
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.files import read_text
-from polyp_metrics.images import IMAGE_SUFFIXES
+from polyp_metrics.formats.images import IMAGE_SUFFIXES
+from polyp_metrics.storage.files import read_text
 
 
 def read_clusters(path: Path, ids: Sequence[str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from polyp_metrics.results import defined
+from polyp_metrics.storage.results import defined
 
 Statistic = Callable[[np.ndarray], np.ndarray]
 """Maps summed counts of shape (resamples, *row shape) to scores of shape (resamples,), NaN where undefined."""

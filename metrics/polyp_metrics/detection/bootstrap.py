@@ -14,7 +14,7 @@ from polyp_metrics.detection.ranking import average_precision, rank
 from polyp_metrics.detection.summary import duration
 from polyp_metrics.detection.videos import find_lesions
 from polyp_metrics.errors import InputError
-from polyp_metrics.resampling import Statistic
+from polyp_metrics.stats.resampling import Statistic
 
 MOST_BLOCKS = 1_000
 """More units than this are dealt at random into this many blocks, which are as independent as the units."""

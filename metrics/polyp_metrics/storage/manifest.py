@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import read_text, write_atomic
-from polyp_metrics.versions import decode_versioned
+from polyp_metrics.storage.files import read_text, write_atomic
+from polyp_metrics.storage.versions import decode_versioned
 
 MANIFEST_NAME = "manifest.json"
 MANIFEST_VERSION = 1

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import write_atomic
+from polyp_metrics.storage.files import write_atomic
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"})
 MAX_PIXELS = 64_000_000

@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from polyp_metrics.datasets import describe_size
 from polyp_metrics.errors import InputError
-from polyp_metrics.images import read_map
+from polyp_metrics.formats.datasets import describe_size
+from polyp_metrics.formats.images import read_map
 
 _SUSPICIOUS_RUN = 5
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics.manifest import Manifest, PolypMove, Sample
-from polyp_metrics.robustness.frames import Key
+from polyp_metrics.robustness.counts import Key
+from polyp_metrics.storage.manifest import Manifest, PolypMove, Sample
 
 
 def main_move(sample: Sample) -> PolypMove:

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.files import list_folder
-from polyp_metrics.images import IMAGE_SUFFIXES, read_frame, read_mask
+from polyp_metrics.formats.images import IMAGE_SUFFIXES, read_frame, read_mask
+from polyp_metrics.storage.files import list_folder
 
 IMAGE_FOLDERS = ("images", "image", "original")
 MASK_FOLDERS = ("masks", "mask", "ground truth", "groundtruth", "gt")

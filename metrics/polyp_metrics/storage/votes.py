@@ -8,9 +8,9 @@ from typing import Literal
 import msgspec
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.files import list_folder, read_text, write_atomic
-from polyp_metrics.manifest import Manifest, Settings
-from polyp_metrics.versions import decode_versioned
+from polyp_metrics.storage.files import list_folder, read_text, write_atomic
+from polyp_metrics.storage.manifest import Manifest, Settings
+from polyp_metrics.storage.versions import decode_versioned
 
 BALLOT_VERSION = 1
 REJECTED_IN_REVIEW = "rejected in review"

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from polyp_metrics import resampling
-from polyp_metrics.clusters import join_frames, read_clusters
-from polyp_metrics.manifest import image_path
-from polyp_metrics.resampling import Comparison, Estimate
-from polyp_metrics.robustness.frames import Key
+from polyp_metrics.formats.clusters import join_frames, read_clusters
+from polyp_metrics.robustness.counts import Key
+from polyp_metrics.stats import resampling
+from polyp_metrics.stats.resampling import Comparison, Estimate
+from polyp_metrics.storage.manifest import image_path
 
 Values = Mapping[str, float]
 """One number for each of some frames, by id."""

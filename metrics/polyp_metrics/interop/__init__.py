@@ -1,0 +1,1 @@
+"""Arrays, code and networks that come from other frameworks or from the user."""

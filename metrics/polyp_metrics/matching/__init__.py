@@ -1,0 +1,1 @@
+"""Which true and predicted objects overlap, and which of them are matched."""

@@ -1,0 +1,1 @@
+"""Scores, their intervals and paired tests, and the tables that show them."""
