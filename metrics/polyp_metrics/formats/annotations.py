@@ -10,6 +10,7 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.timeline import MAX_COORDINATE, MAX_FRAME, Timeline
 from polyp_metrics.interop.arrays import as_numpy
 
+MAX_OBJECTS_PER_FRAME = 5_000
 MAX_ID = 2**53
 """Text files are parsed as floats, which tell whole numbers apart only below this."""
 

@@ -1,9 +1,9 @@
-"""Which frames are resampled together: those that a file puts in one video or patient, and copies."""
+"""A CSV file that says which video or patient each frame comes from."""
 
 import csv
 import io
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import dropwhile
 from pathlib import Path
 
@@ -35,19 +35,6 @@ def read_clusters(path: Path, ids: Sequence[str]) -> dict[str, str]:
     if unlisted := [frame for frame in ids if frame not in clusters]:
         raise InputError(f"{path}: gives no cluster for {abridge(unlisted)}")
     return {frame: clusters[frame] for frame in ids}
-
-
-def join_frames(*labellings: Mapping[str, str]) -> dict[str, int]:
-    """A number for each frame of the first labelling. Frames that share a label in any of them share their number."""
-    from scipy.cluster.hierarchy import DisjointSet  # Slow to import.
-
-    joined = DisjointSet(labellings[0])
-    for labels in labellings:
-        firsts: dict[str, str] = {}
-        for name, label in labels.items():
-            joined.merge(firsts.setdefault(label, name), name)
-    numbers: dict[str, int] = {}
-    return {name: numbers.setdefault(joined[name], len(numbers)) for name in labellings[0]}
 
 
 def _from_header(text: str, separator: str) -> list[tuple[int, list[str]]]:

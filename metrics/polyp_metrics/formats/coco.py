@@ -13,7 +13,7 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations
 from polyp_metrics.formats.json_files import Whole, as_label, decode
 from polyp_metrics.formats.names import REAL_COLON_VIDEO, FrameNames, group_names, locate
-from polyp_metrics.formats.records import Source, already_read, gather_columns
+from polyp_metrics.formats.records import AnnotationFiles, already_read, gather_columns
 from polyp_metrics.formats.timeline import Timeline
 
 Key = str | Whole
@@ -85,24 +85,24 @@ class _Index:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CocoSource(Source):
+class CocoFile(AnnotationFiles):
     index: _Index
 
 
-def read_coco(path: Path, text: str, masks: bool) -> CocoSource:
+def read_coco(path: Path, text: str, masks: bool) -> CocoFile:
     data: _DataSet = decode(path, text, _DataSet, "COCO")
     index = _index(path, data)
-    return CocoSource(path, "COCO", already_read(_objects(path, data.annotations, index, masks)), index=index)
+    return CocoFile(path, "COCO", already_read(_objects(path, data.annotations, index, masks)), index=index)
 
 
-def read_coco_results(path: Path, text: str, masks: bool, truth: Source | None) -> Source:
+def read_coco_results(path: Path, text: str, masks: bool, truth: AnnotationFiles | None) -> AnnotationFiles:
     """Against COCO truth, `image_id` is that of the truth. Against any other it is the image's name."""
     objects: list[_Object] = decode(path, text, list[_Object], "COCO results")
-    if isinstance(truth, CocoSource):
+    if isinstance(truth, CocoFile):
         index = truth.index
     else:
         index = _index(path, _DataSet([_Image(key) for key in dict.fromkeys(item.image_id for item in objects)], []))
-    return Source(path, "COCO results", already_read(_objects(path, objects, index, masks)), sparse=True)
+    return AnnotationFiles(path, "COCO results", already_read(_objects(path, objects, index, masks)), sparse=True)
 
 
 def _index(path: Path, data: _DataSet) -> _Index:

@@ -1,21 +1,14 @@
 """Find the frames of a data folder and pair each with its mask."""
 
-import re
-import unicodedata
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.images import IMAGE_SUFFIXES, read_frame, read_mask
+from polyp_metrics.formats.images import describe_size, read_frame, read_mask
+from polyp_metrics.formats.pairing import IMAGE_FOLDERS, MASK_FOLDERS, images_by_stem, named_subfolder, under_stems_of
 from polyp_metrics.storage.files import list_folder
-
-IMAGE_FOLDERS = ("images", "image", "original")
-MASK_FOLDERS = ("masks", "mask", "ground truth", "groundtruth", "gt")
-_TAG = r"(?:mask|gt|label|seg|segmentation|pred|prediction|predicted|prob|output|out|image|img)"
-_TAGS = re.compile(rf"^{_TAG}[-_. ]|(?:[-_. ]{_TAG}){{1,2}}$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -59,41 +52,6 @@ def read_image_and_mask(image: Path, mask: Path) -> tuple[np.ndarray, np.ndarray
             f"{mask}: the mask's size is {describe_size(polyp)}, but {image} is {describe_size(pixels)}{turned}"
         )
     return pixels, polyp
-
-
-def images_by_stem(folder: Path) -> dict[str, Path]:
-    """The image files directly in `folder`. Two with one stem are an error."""
-    found: dict[str, Path] = {}
-    for path in list_folder(folder):
-        if path.suffix.lower() in IMAGE_SUFFIXES:
-            # macOS stores accented letters decomposed, and other systems composed.
-            stem = unicodedata.normalize("NFC", path.stem)
-            if stem in found:
-                raise InputError(f"{found[stem]} and {path} have the same stem; keep one of them")
-            found[stem] = path
-    return found
-
-
-def under_stems_of(ours: Collection[str], theirs: Mapping[str, Path]) -> Mapping[str, Path]:
-    """`theirs`, with `12_pred` or `mask_12` under our stem for frame 12, if no stem pairs as it is."""
-    if not theirs.keys().isdisjoint(ours):
-        return theirs
-    stems = {_TAGS.sub("", stem): stem for stem in ours}
-    renamed = {stems.get(_TAGS.sub("", stem), stem): path for stem, path in theirs.items()}
-    return renamed if len(stems) == len(ours) and len(renamed) == len(theirs) else theirs
-
-
-def named_subfolder(folder: Path, names: Collection[str]) -> Path | None:
-    """The one sub-folder whose lower-case name is among `names`, if any."""
-    matches = [path for path in list_folder(folder) if path.name.lower() in names and path.is_dir()]
-    if len(matches) > 1:
-        raise InputError(f"{folder}: holds both {matches[0].name}/ and {matches[1].name}/; keep one of them")
-    return matches[0] if matches else None
-
-
-def describe_size(array: np.ndarray) -> str:
-    """Width by height, as people state an image's size."""
-    return f"{array.shape[1]} x {array.shape[0]}"
 
 
 def _is_dataset(folder: Path) -> bool:

@@ -102,6 +102,11 @@ def software_of(path: Path) -> str | None:
     return _open(path).info.get("Software")
 
 
+def describe_size(array: np.ndarray) -> str:
+    """Width by height, as people state an image's size."""
+    return f"{array.shape[1]} x {array.shape[0]}"
+
+
 def _open(path: Path) -> Image.Image:
     """Decode a whole file, so that any damage shows here and nowhere later."""
     try:

@@ -10,11 +10,11 @@ import numpy as np
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.alignment import align_frames, note_better_offset
 from polyp_metrics.formats.annotations import Annotations, Pair, no_objects
-from polyp_metrics.formats.layout import open_source, video_name
+from polyp_metrics.formats.layout import open_annotations, video_name
 from polyp_metrics.formats.names import class_labels, without_video_suffixes
 from polyp_metrics.formats.notes import Notes
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.formats.records import Source, already_read
+from polyp_metrics.formats.records import AnnotationFiles, already_read
 from polyp_metrics.formats.scaling import common_scale
 
 Groups = Mapping[str, Callable[[], Annotations]]
@@ -25,8 +25,8 @@ class Inputs:
 
     def __init__(self, truth: Path | str, predictions: Path | str, options: ReadOptions) -> None:
         self.options, self.notes = options, Notes()
-        self.truth = open_source(Path(truth), options)
-        self.predictions = open_source(Path(predictions), options, self.truth)
+        self.truth = open_annotations(Path(truth), options)
+        self.predictions = open_annotations(Path(predictions), options, self.truth)
         self.masks = options.masks or False
         if not self.truth.groups:
             raise InputError(f"{truth}: lists no frames")
@@ -119,7 +119,7 @@ class Inputs:
         return pair
 
 
-def _name_groups(truth: Source, predictions: Source) -> tuple[Groups, Groups]:
+def _name_groups(truth: AnnotationFiles, predictions: AnnotationFiles) -> tuple[Groups, Groups]:
     """Give a name to a group that has none: that of the other side's only group, or else of its file or folder."""
     truths, predicted = without_video_suffixes(truth.groups), without_video_suffixes(predictions.groups)
     if len(truths) == len(predicted) == 1 and ("" in truths or "" in predicted):

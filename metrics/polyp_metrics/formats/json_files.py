@@ -9,7 +9,7 @@ import numpy as np
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations
 from polyp_metrics.formats.names import locate
-from polyp_metrics.formats.records import UNKNOWN_SIZE, Record, Source, already_read, gather, named_frames
+from polyp_metrics.formats.records import UNKNOWN_SIZE, AnnotationFiles, Record, already_read, gather, named_frames
 from polyp_metrics.formats.timeline import Timeline
 
 Parsed = TypeVar("Parsed")
@@ -95,7 +95,7 @@ def read_clip(path: Path, text: str) -> Annotations:
     return gather(records, "xyxy", timeline, path, "frame")
 
 
-def read_kvasir(path: Path, text: str) -> Source:
+def read_kvasir(path: Path, text: str) -> AnnotationFiles:
     layout = "COCO, a list of frames, or Kvasir-SEG's {stem: {height, width, bbox}}"
     images: dict[str, _KvasirImage] = decode(path, text, dict[str, _KvasirImage], layout)
     if text.count('"bbox"') > len(images):
@@ -107,7 +107,7 @@ def read_kvasir(path: Path, text: str) -> Source:
     ]
     sizes = [(image.width, image.height) if image.width and image.height else UNKNOWN_SIZE for image in images.values()]
     found = gather(records, "xyxy", named_frames([locate(name)[1] for name in images], sizes), path, "image")
-    return Source(path, "Kvasir-SEG", already_read({"": found}))
+    return AnnotationFiles(path, "Kvasir-SEG", already_read({"": found}))
 
 
 def first_given(*values: Parsed | None) -> Parsed | None:

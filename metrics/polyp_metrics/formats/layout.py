@@ -10,7 +10,7 @@ from polyp_metrics.formats import csv_table, frame_text, mot
 from polyp_metrics.formats.annotations import Annotations, no_objects
 from polyp_metrics.formats.names import locate
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.formats.records import Source, already_read
+from polyp_metrics.formats.records import AnnotationFiles, already_read
 from polyp_metrics.formats.text import split_rows
 from polyp_metrics.storage.files import list_folder, read_text
 
@@ -24,7 +24,7 @@ _SNIFFED_LINES = 30
 _SNIFFED_CHARACTERS = 2**16
 
 
-def open_source(path: Path, options: ReadOptions, truth: Source | None = None) -> Source:
+def open_annotations(path: Path, options: ReadOptions, truth: AnnotationFiles | None = None) -> AnnotationFiles:
     """Open the truth, or, given `truth`, the predictions for it."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
@@ -122,8 +122,8 @@ def _unlabelled_images(labels: Sequence[Path]) -> list[Path]:
 
 
 def _by_frame(
-    path: Path, truth: Source | None, files: Sequence[Path], name: str, read: Callable[..., Annotations]
-) -> Source:
+    path: Path, truth: AnnotationFiles | None, files: Sequence[Path], name: str, read: Callable[..., Annotations]
+) -> AnnotationFiles:
     root = path if path.is_dir() else path.parent
     # Two files that each hold one frame are the same frame, whatever they are called.
     lone = truth.path.name if truth and truth.format in _ONE_FILE_A_FRAME and truth.path.is_file() else None
@@ -133,10 +133,12 @@ def _by_frame(
         if groups.setdefault(group, {}).setdefault(stem, file) != file:
             raise InputError(f"{groups[group][stem]} and {file} are the same frame; keep one of them")
     readers = {group: partial(read, root, group, frames) for group, frames in groups.items()}
-    return Source(path, name, readers, sparse=name == "YOLO")
+    return AnnotationFiles(path, name, readers, sparse=name == "YOLO")
 
 
-def _by_video(path: Path, files: Sequence[Path], name: str, open_file: Callable[[Path], Source]) -> Source:
+def _by_video(
+    path: Path, files: Sequence[Path], name: str, open_file: Callable[[Path], AnnotationFiles]
+) -> AnnotationFiles:
     def read(file: Path) -> Annotations:
         groups = open_file(file).groups
         if len(groups) > 1:
@@ -149,10 +151,12 @@ def _by_video(path: Path, files: Sequence[Path], name: str, open_file: Callable[
         video = video_name(file.parent if bare else file)
         if videos.setdefault(video, file) != file:
             raise InputError(f"{videos[video]} and {file} are the same video; keep one of them")
-    return Source(path, name, {video: partial(read, file) for video, file in videos.items()}, sparse=name == "CSV")
+    return AnnotationFiles(
+        path, name, {video: partial(read, file) for video, file in videos.items()}, sparse=name == "CSV"
+    )
 
 
-def _open_json(file: Path, options: ReadOptions, truth: Source | None) -> Source:
+def _open_json(file: Path, options: ReadOptions, truth: AnnotationFiles | None) -> AnnotationFiles:
     from polyp_metrics.formats import coco, json_files
 
     text = read_text(file)
@@ -163,19 +167,21 @@ def _open_json(file: Path, options: ReadOptions, truth: Source | None) -> Source
         return coco.read_coco_results(file, text, bool(options.masks), truth)
     if name == "Kvasir-SEG":
         return json_files.read_kvasir(file, text)
-    return Source(file, name, already_read({"": json_files.read_clip(file, text)}))
+    return AnnotationFiles(file, name, already_read({"": json_files.read_clip(file, text)}))
 
 
-def _open_text(file: Path) -> Source:
+def _open_text(file: Path) -> AnnotationFiles:
     text = read_text(file)
     name = _text_format(file) or "MOTChallenge"
     if name == "CSV":
-        return Source(file, name, already_read(csv_table.read_csv(file, split_rows(file, text))), sparse=True)
+        return AnnotationFiles(file, name, already_read(csv_table.read_csv(file, split_rows(file, text))), sparse=True)
     if name in _ONE_FILE_A_FRAME:
         raise InputError(
             f"{file}: looks like {name} text for one frame, but other files in its folder are whole videos"
         )
-    return Source(file, name, already_read({"": (mot.read_mots if name == "MOTS" else mot.read_mot)(file, text)}))
+    return AnnotationFiles(
+        file, name, already_read({"": (mot.read_mots if name == "MOTS" else mot.read_mot)(file, text)})
+    )
 
 
 def _text_format(file: Path) -> str | None:

@@ -8,12 +8,11 @@ import numpy as np
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats import rle
-from polyp_metrics.formats.annotations import Annotations
+from polyp_metrics.formats.annotations import MAX_OBJECTS_PER_FRAME, Annotations
 from polyp_metrics.formats.images import read_map, read_mask
 from polyp_metrics.formats.names import REAL_COLON_VIDEO
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.formats.records import Record, Size, gather, named_frames
-from polyp_metrics.matching.overlaps import MAX_OBJECTS_PER_FRAME
 from polyp_metrics.parallel import map_in_threads
 
 

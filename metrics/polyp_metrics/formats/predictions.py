@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats.datasets import describe_size
-from polyp_metrics.formats.images import read_map
+from polyp_metrics.formats.images import describe_size, read_map
 
 _SUSPICIOUS_RUN = 5
 

@@ -30,7 +30,7 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class AnnotationFiles:
     """An opened file or folder. Its groups are read one at a time, so that memory does not grow with their number."""
 
     path: Path

@@ -7,10 +7,9 @@ from typing import Self
 import numpy as np
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats.annotations import Annotations
+from polyp_metrics.formats.annotations import MAX_OBJECTS_PER_FRAME, Annotations
 
 EPSILON = float(np.finfo(np.float64).eps)
-MAX_OBJECTS_PER_FRAME = 5_000
 MAX_PAIRS = 50_000_000
 _CANDIDATES_AT_ONCE = 100_000  # Small enough to stay in the processor's cache.
 

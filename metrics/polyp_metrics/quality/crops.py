@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats.datasets import describe_size
+from polyp_metrics.formats.images import describe_size
 from polyp_metrics.interop.arrays import as_numpy
 from polyp_metrics.quality.similarity import as_frame
 

@@ -8,16 +8,9 @@ import cv2
 import numpy as np
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.datasets import (
-    IMAGE_FOLDERS,
-    MASK_FOLDERS,
-    describe_size,
-    find_frames,
-    images_by_stem,
-    named_subfolder,
-    read_image_and_mask,
-)
-from polyp_metrics.formats.images import read_frame
+from polyp_metrics.formats.datasets import find_frames, read_image_and_mask
+from polyp_metrics.formats.images import describe_size, read_frame
+from polyp_metrics.formats.pairing import IMAGE_FOLDERS, MASK_FOLDERS, images_by_stem, named_subfolder
 from polyp_metrics.quality.crops import crop_around, square_around
 from polyp_metrics.quality.similarity import ms_ssim, psnr
 from polyp_metrics.storage.manifest import MANIFEST_NAME, read_manifest
@@ -34,7 +27,7 @@ class Files:
 
 
 @dataclass(frozen=True)
-class Pair:
+class EditFiles:
     id: str
     dataset: str | None
     real: Files
@@ -53,7 +46,7 @@ class View:
 class Measured:
     """`views` has `whole`, and `crop` unless nothing shows where the edit is."""
 
-    pair: Pair
+    pair: EditFiles
     source_hash: str
     views: dict[str, View]
     around_masks: bool = False
@@ -61,18 +54,18 @@ class Measured:
     missed: bool = False  # most of the squared difference lies outside the crop
 
 
-def find_pairs(real: Path, edited: Path) -> tuple[list[Pair], list[str]]:
+def find_pairs(real: Path, edited: Path) -> tuple[list[EditFiles], list[str]]:
     """Every edited frame with the real one of its stem, and notes. A real frame need not have an edit."""
     sources, edits = _files(real), _files(edited)
     if orphans := [edits[stem].image.name for stem in edits if stem not in sources]:
         raise InputError(f"{edited}: no frame in {real} for {abridge(orphans)}")
     datasets = _datasets(real)
-    pairs = [Pair(stem, datasets.get(stem), sources[stem], edits[stem]) for stem in sorted(edits)]
+    pairs = [EditFiles(stem, datasets.get(stem), sources[stem], edits[stem]) for stem in sorted(edits)]
     spare = len(sources) - len(pairs)
     return pairs, [f"Real frames with no edit: {spare}. They are left out of every score."] if spare else []
 
 
-def measure(pair: Pair) -> tuple[Measured, dict[str, tuple[np.ndarray, np.ndarray]]]:
+def measure(pair: EditFiles) -> tuple[Measured, dict[str, tuple[np.ndarray, np.ndarray]]]:
     """A pair's scores, and the real and edited pictures of each view."""
     (real, old), (edited, new) = pair.real.read(), pair.edited.read()
     if real.shape != edited.shape:

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics.formats.clusters import join_frames, read_clusters
+from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.quality.crops import CONTEXT, CROP_SIDE
 from polyp_metrics.quality.distributions import frechet_distance, kid
 from polyp_metrics.quality.extractors import BATCH, Embed, Extractor, load_extractor
-from polyp_metrics.quality.pairs import Measured, Pair, find_pairs, measure
+from polyp_metrics.quality.pairs import EditFiles, Measured, find_pairs, measure
 from polyp_metrics.stats import resampling
+from polyp_metrics.stats.clusters import join_frames
 from polyp_metrics.stats.resampling import Estimate
 from polyp_metrics.stats.tables import Cell, Table
 from polyp_metrics.storage.results import Result, defined
@@ -106,7 +107,7 @@ def quality_table(result: Result) -> Table:
 
 
 def _measure_all(
-    pairs: Sequence[Pair], extractor: Extractor | None, progress: Callable[[int, int], None]
+    pairs: Sequence[EditFiles], extractor: Extractor | None, progress: Callable[[int, int], None]
 ) -> tuple[list[Measured], Features]:
     """A few pairs at a time, so that memory holds their pictures and no others."""
     measured: list[Measured] = []

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats.datasets import describe_size
+from polyp_metrics.formats.images import describe_size
 from polyp_metrics.interop.arrays import as_numpy
 
 _EXPONENTS = np.array([0.0448, 0.2856, 0.3001, 0.2363, 0.1333])

@@ -24,7 +24,7 @@ def kept_moves(manifest: Manifest, prefix: str) -> dict[Key, PolypMove]:
     }
 
 
-def yields(manifest: Manifest) -> list[dict[str, Any]]:
+def kept_counts(manifest: Manifest) -> list[dict[str, Any]]:
     """One entry for each edited variant and kind of polyp. The amounts are means over the kept samples."""
     cut = {source.id: source.cut for source in manifest.sources}
     groups = {

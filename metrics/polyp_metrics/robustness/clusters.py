@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from polyp_metrics.formats.clusters import join_frames, read_clusters
+from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.robustness.counts import Key
 from polyp_metrics.stats import resampling
+from polyp_metrics.stats.clusters import join_frames
 from polyp_metrics.stats.resampling import Comparison, Estimate
 from polyp_metrics.storage.manifest import image_path
 
@@ -18,7 +19,7 @@ Values = Mapping[str, float]
 
 
 @dataclass(frozen=True)
-class Units:
+class FrameClusters:
     """The resampling unit of each frame, and the estimates that respect them."""
 
     of_frame: Mapping[str, int]
@@ -39,7 +40,7 @@ class Units:
 
     def mean_of_edits(self, values: Mapping[Key, float]) -> Estimate:
         """The mean over samples, where a frame may have several. They are resampled together."""
-        joined = Units({"/".join(key): self.of_frame[key[1]] for key in values}, seed=self.seed)
+        joined = FrameClusters({"/".join(key): self.of_frame[key[1]] for key in values}, seed=self.seed)
         return joined.mean({"/".join(key): value for key, value in values.items()})
 
     def compare(self, first: Sequence[Values], second: Sequence[Values]) -> Comparison:
@@ -55,14 +56,14 @@ class Units:
         return np.stack([np.nan_to_num(values), ~np.isnan(values)], axis=-1), [self.of_frame[name] for name in names]
 
 
-def find_units(bench: Path, ids: Sequence[str], clusters: Path | None, seed: int) -> Units:
+def find_clusters(bench: Path, ids: Sequence[str], clusters: Path | None, seed: int) -> FrameClusters:
     """Join the frames that have the same pixels, or the same cluster in the file.
 
     The manifest's hash will not do, as it covers the mask: CVC-300 repeats frames of CVC-ColonDB with other masks.
     """
     pictures = {name: hashlib.sha256(image_path(bench, "real", name).read_bytes()).hexdigest() for name in ids}
     units = join_frames(pictures, read_clusters(clusters, ids) if clusters else {})
-    return Units(units, len(ids) - len(set(pictures.values())), seed)
+    return FrameClusters(units, len(ids) - len(set(pictures.values())), seed)
 
 
 def _mean_of_means(sums: np.ndarray) -> np.ndarray:

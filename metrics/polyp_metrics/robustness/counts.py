@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.datasets import images_by_stem
 from polyp_metrics.formats.images import read_mask
+from polyp_metrics.formats.pairing import images_by_stem
 from polyp_metrics.formats.predictions import Reading, full_scale, read_prediction, reading_notes
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.segmentation.overlap import Confusion, binarise, confusion

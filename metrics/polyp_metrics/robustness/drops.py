@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from polyp_metrics.robustness.clusters import Units, Values
+from polyp_metrics.robustness.clusters import FrameClusters, Values
 from polyp_metrics.robustness.counts import UNTOUCHED, Key, Pixels, drops_of_samples, edit_variants, paired_drops
 from polyp_metrics.segmentation.overlap import Confusion
 from polyp_metrics.stats.resampling import CONFIDENCE, FEWEST_UNITS, Estimate, widen_unanimous_rate
@@ -14,7 +14,7 @@ POLYP_SIZES = {"under 2%": 0.02, "2% to 10%": 0.10, "10% or more": float("inf")}
 """Each class of polyp, and the share of the frame at which it ends."""
 
 
-def variant_scores(pixels: Pixels, variant: str, units: Units, prompted: bool) -> dict[str, Any]:
+def variant_scores(pixels: Pixels, variant: str, units: FrameClusters, prompted: bool) -> dict[str, Any]:
     """The entry `groups[segmenter][variant]` of report.json."""
     frames = pixels.get(variant, {})
     healthy = {name: counts for name, counts in frames.items() if not counts.has_polyp}
@@ -41,7 +41,7 @@ def variant_scores(pixels: Pixels, variant: str, units: Units, prompted: bool) -
     return counts | _entries(estimates)
 
 
-def overall_scores(pixels: Pixels, units: Units) -> dict[str, Any]:
+def overall_scores(pixels: Pixels, units: FrameClusters) -> dict[str, Any]:
     """Dice on `real`, and the mean over the edits of each edit's drop."""
     edits, dice = edit_variants(pixels), _column(pixels["real"], "dice")
     estimates = {
@@ -52,7 +52,7 @@ def overall_scores(pixels: Pixels, units: Units) -> dict[str, Any]:
     return {"n": len(dice)} | _entries(estimates)
 
 
-def summary_scores(pixels: Pixels, units: Units) -> dict[str, Any]:
+def summary_scores(pixels: Pixels, units: FrameClusters) -> dict[str, Any]:
     """The entry `summary[segmenter]`. `paper_average` counts `control` as an edit, as Polyp-E's Table II does."""
     edits = edit_variants(pixels)
     average = units.mean(*_drops(pixels, ["control", *edits], "real")).value if edits and "control" in pixels else None
@@ -65,7 +65,7 @@ def summary_scores(pixels: Pixels, units: Units) -> dict[str, Any]:
     return overall_scores(pixels, units) | {"paper_average": average, "worst_edit": worst} | verdicts
 
 
-def breakdowns(pixels: Pixels, sources: Sequence[Source], units: Units) -> dict[str, dict[str, dict[str, Any]]]:
+def breakdowns(pixels: Pixels, sources: Sequence[Source], units: FrameClusters) -> dict[str, dict[str, dict[str, Any]]]:
     """`overall_scores` for each data set, and for each class of polyp size."""
     polyps = [source for source in sources if source.polyps]
     sizes = {s.id: next(label for label, end in POLYP_SIZES.items() if s.polyp_share < end) for s in polyps}
@@ -83,7 +83,7 @@ def breakdowns(pixels: Pixels, sources: Sequence[Source], units: Units) -> dict[
     return {"dataset": split(datasets, sorted(set(datasets.values()))), "polyp_size": split(sizes, list(POLYP_SIZES))}
 
 
-def directions(pixels: Pixels, resized: Mapping[Key, PolypMove], units: Units) -> dict[str, dict[str, Any]]:
+def directions(pixels: Pixels, resized: Mapping[Key, PolypMove], units: FrameClusters) -> dict[str, dict[str, Any]]:
     """The size edits of all variants, split by their sign. Within a variant, a loss and a gain can cancel."""
     split = {}
     for label, sign in (("shrunk", -1), ("enlarged", 1)):
@@ -95,7 +95,7 @@ def directions(pixels: Pixels, resized: Mapping[Key, PolypMove], units: Units) -
     return split
 
 
-def comparisons(pixels: Mapping[str, Pixels], units: Units) -> list[dict[str, Any]]:
+def comparisons(pixels: Mapping[str, Pixels], units: FrameClusters) -> list[dict[str, Any]]:
     """Each pair of segmenters, first minus second: Dice on `real`, and the mean drop, raw and net of control."""
     columns = {
         name: {
@@ -115,7 +115,7 @@ def comparisons(pixels: Mapping[str, Pixels], units: Units) -> list[dict[str, An
     return rows
 
 
-def _verdict(drops: Values, units: Units, candidates: int) -> str | None:
+def _verdict(drops: Values, units: FrameClusters, candidates: int) -> str | None:
     """The worst of several edits looks bad by chance alone, so it must pass a stricter (Bonferroni) interval."""
     if not drops:
         return None

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from polyp_metrics.robustness.amounts import kept_moves
-from polyp_metrics.robustness.clusters import Units
+from polyp_metrics.robustness.clusters import FrameClusters
 from polyp_metrics.robustness.counts import Key, Pixels, drops_of_samples
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.storage.manifest import PolypMove
@@ -51,7 +51,7 @@ def drop_plots(result: RobustnessResult) -> dict[str, bytes]:
     return plots
 
 
-def binned_drops(pixels: Pixels, amounts: Mapping[Key, float], units: Units) -> list[Point]:
+def binned_drops(pixels: Pixels, amounts: Mapping[Key, float], units: FrameClusters) -> list[Point]:
     """The mean drop in bins of equal count along `amounts`. The edits of one frame are resampled together."""
     drops = drops_of_samples(pixels, amounts, "real")
     keys = sorted(drops, key=lambda key: (amounts[key], key))

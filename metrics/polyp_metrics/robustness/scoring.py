@@ -9,8 +9,8 @@ from typing import Any
 from polyp_metrics import __version__
 from polyp_metrics.errors import InputError
 from polyp_metrics.robustness import drops
-from polyp_metrics.robustness.amounts import kept_moves, rejections, yields
-from polyp_metrics.robustness.clusters import Units, find_units
+from polyp_metrics.robustness.amounts import kept_counts, kept_moves, rejections
+from polyp_metrics.robustness.clusters import FrameClusters, find_clusters
 from polyp_metrics.robustness.counts import ALARM_VARIANTS, Pixels, PredictionFolder, count_pixels, find_predictions
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.stats import resampling
@@ -31,7 +31,7 @@ class RobustnessResult:
     manifest: Manifest
     pixels: Mapping[str, Pixels]
     folders: Mapping[str, PredictionFolder]
-    units: Units
+    units: FrameClusters
 
 
 def score_robustness(
@@ -66,7 +66,7 @@ def score_robustness(
         name: find_predictions(Path(folder), promptable if name in prompted else samples, bench)
         for name, folder in predictions.items()
     }
-    units = find_units(bench, sorted({sample.id for sample in samples}), clusters, seed)
+    units = find_clusters(bench, sorted({sample.id for sample in samples}), clusters, seed)
     pixels, read_notes = count_pixels(bench, samples, folders, threshold)
 
     variants = list(dict.fromkeys(["real", *manifest.variants]))
@@ -91,7 +91,7 @@ def score_robustness(
         "breakdowns": {name: drops.breakdowns(own, manifest.sources, units) for name, own in pixels.items()},
         "directions": {name: drops.directions(own, resized, units) for name, own in pixels.items()},
         "comparisons": drops.comparisons(pixels, units),
-        "kept": yields(manifest),
+        "kept": kept_counts(manifest),
         "rejected": rejections(manifest),
         "provenance": _provenance(bench, manifest)
         | {"segmenters": {n: {"prompted": n in prompted, **(provenance or {}).get(n, {})} for n in predictions}},
@@ -144,7 +144,7 @@ def _curation_notes(bench: Path, built: Manifest, manifest: Manifest) -> list[st
     return [f"Curated by {raters}: {len(seen)} of {edits} edits seen, and {rejected} left out."] if ballots else []
 
 
-def _sample_notes(manifest: Manifest, units: Units, clustered: bool) -> Sequence[str]:
+def _sample_notes(manifest: Manifest, units: FrameClusters, clustered: bool) -> Sequence[str]:
     notes = [] if manifest.settings.checks else ["The edits were not checked, so a drop may be a faulty edit's doing."]
     if rejected := sum(sample.verdict != "kept" for sample in manifest.samples):
         notes.append(f"Rejected edits: {rejected}. Each drop is taken over the frames that its variant kept.")

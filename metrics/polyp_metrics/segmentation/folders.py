@@ -9,10 +9,10 @@ import numpy as np
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.formats.images import read_mask
+from polyp_metrics.formats.pairing import MaskFiles, pair_files
 from polyp_metrics.formats.predictions import Reading, full_scale, read_prediction, reading_notes
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.segmentation.image import ImageScores, score_image
-from polyp_metrics.segmentation.pairing import Pair, pair_files
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.summary import Bootstrap, compare_methods, summarise
 from polyp_metrics.storage.results import Result
@@ -62,11 +62,11 @@ def score_segmentation(
     )
 
 
-def score_pairs(pairs: Sequence[Pair], protocol: Protocol) -> tuple[list[ImageScores], list[str]]:
+def score_pairs(pairs: Sequence[MaskFiles], protocol: Protocol) -> tuple[list[ImageScores], list[str]]:
     """Each pair's scores, and notes on how the files were read."""
     scales = folder_scales(pairs)
 
-    def score(pair: Pair) -> tuple[ImageScores, Reading | None]:
+    def score(pair: MaskFiles) -> tuple[ImageScores, Reading | None]:
         mask, levels, reading = read_arrays(pair, scales)
         return score_image(mask, levels, protocol, pair.name, pair.group), reading
 
@@ -79,7 +79,7 @@ def score_pairs(pairs: Sequence[Pair], protocol: Protocol) -> tuple[list[ImageSc
     return [image for image, _ in outcomes], notes
 
 
-def read_arrays(pair: Pair, scales: dict[Path, int]) -> tuple[np.ndarray, np.ndarray, Reading | None]:
+def read_arrays(pair: MaskFiles, scales: dict[Path, int]) -> tuple[np.ndarray, np.ndarray, Reading | None]:
     """A pair's mask and map, ready for `score_image`. A missing prediction is empty, and has no reading."""
     mask = read_mask(pair.truth)
     if pair.prediction is None:
@@ -87,7 +87,7 @@ def read_arrays(pair: Pair, scales: dict[Path, int]) -> tuple[np.ndarray, np.nda
     return mask, *read_prediction(pair.prediction, mask, scales[pair.prediction.parent])
 
 
-def folder_scales(pairs: Sequence[Pair]) -> dict[Path, int]:
+def folder_scales(pairs: Sequence[MaskFiles]) -> dict[Path, int]:
     """The full scale of each folder of predictions.
 
     Faint maps of a polyp-free video look like labels, so such a folder follows the others.

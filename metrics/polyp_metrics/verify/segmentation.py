@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from polyp_metrics.formats.pairing import pair_files
 from polyp_metrics.segmentation.folders import folder_scales, read_arrays
 from polyp_metrics.segmentation.image import score_image
-from polyp_metrics.segmentation.pairing import pair_files
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.summary import summarise
 from polyp_metrics.stats.tables import Cell, Table
