@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from polyp_jax.benchmark.segmenters import load_segmenter
     from polyp_jax.benchmark.study import demo, run
     from polyp_jax.benchmark.sweeps import sweep
-    from polyp_jax.editing.editor import Edit, Editor
+    from polyp_jax.editing.change import Edit
+    from polyp_jax.editing.editor import Editor
     from polyp_jax.editing.single import edit
     from polyp_jax.training.trainer import train
 
@@ -35,7 +36,7 @@ __all__ = [
 
 # Imported on first use, so that `polyp-jax --help` does not wait for JAX.
 _HOMES = {
-    "Edit": "editing.editor",
+    "Edit": "editing.change",
     "Editor": "editing.editor",
     "augment": "benchmark.augmentation",
     "build": "benchmark.builder",

@@ -25,6 +25,8 @@ def augment(
     limit: int | None = None,
     seed: int = 0,
     model: Folder | Editor | None = None,
+    editor: str | None = None,
+    view: Folder | None = None,
     checks: bool = True,
     progress: OnProgress = lambda *_: None,
 ) -> list[str]:
@@ -37,7 +39,18 @@ def augment(
     refuse_foreign(out, EDITS)
     if edit := next((frame for frame in find_frames(Path(data)) if EDIT_MARK in frame.id), None):
         raise InputError(f"{edit.image}: is an edit already; give the real frames alone")
-    built = build(data, bench, variants=variants, limit=limit, seed=seed, model=model, checks=checks, progress=progress)
+    built = build(
+        data,
+        bench,
+        variants=variants,
+        limit=limit,
+        seed=seed,
+        model=model,
+        editor=editor,
+        view=view,
+        checks=checks,
+        progress=progress,
+    )
     samples = curated(bench, built).samples
     with locked(out):
         for sample in samples:

@@ -17,7 +17,8 @@ from polyp_jax import __version__
 from polyp_jax.benchmark.ledger import Ledger
 from polyp_jax.benchmark.samples import Order, make_samples
 from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, parse_variants
-from polyp_jax.editing.editor import METHOD_VERSION, Editor
+from polyp_jax.data.view_masks import check_views, read_view
+from polyp_jax.editing.editor import METHOD_VERSION, Editor, editor_for
 from polyp_jax.editing.scene import Scene
 from polyp_jax.training.hosts import check_agreed, check_shared, leads, together, watching_hosts
 from polyp_jax.weights.claims import locked
@@ -40,27 +41,32 @@ def build(
     limit: int | None = None,
     seed: int = 0,
     model: Folder | Editor | None = None,
+    editor: str | None = None,
+    view: Folder | None = None,
     checks: bool = True,
     notes: Sequence[str] = (),
     progress: OnProgress = lambda *_: None,
 ) -> Manifest:
     """Edit the first `limit` frames of `data` into each variant. Calling it again continues where it stopped.
 
-    `model` is a model folder or an `Editor`; None is the bundled model. With `checks=False`, an edit is kept however
-    it looks. `notes` are shown in every report. After `jax.distributed.initialize`, each process takes its share of
-    the frames, and all must see `out`.
+    `model` is a model folder or an `Editor`; None is the bundled model. `editor` names a method of `Editor`; None is
+    `diffusion`. `view` is a mask of the field of view for every frame, or a folder with masks for some. With
+    `checks=False`, an edit is kept however it looks. `notes` are shown in every report.
+
+    After `jax.distributed.initialize`, each process takes its share of the frames, and all must see `out`.
     """
     with watching_hosts(), ExitStack() as claim:
         with together():
             variants = parse_variants(variants)
             if limit is not None and limit < 1:
                 raise InputError(f"the limit must be at least 1, and is {limit}")
-            frames = find_frames(Path(data))[:limit]
-            editor = model if isinstance(model, Editor) else Editor(model)
+            frames, views = find_frames(Path(data)), None if view is None else Path(view)
+            check_views(views, [frame.id for frame in frames])
+            frames, chosen = frames[:limit], editor_for(model, editor)
             with ThreadPoolExecutor(4) as pool:
-                sources = tuple(pool.map(_describe, frames))
-        settings = Settings(seed, editor.model_hash, METHOD_VERSION, checks)
-        plan = Manifest(settings, variants, sources, (), False, (*notes, *editor.notes), f"polyp-jax {__version__}")
+                sources = tuple(pool.map(lambda frame: _describe(frame, views), frames))
+        settings = Settings(seed, chosen.model_hash, METHOD_VERSION, checks, chosen.name)
+        plan = Manifest(settings, variants, sources, (), False, (*notes, *chosen.notes), f"polyp-jax {__version__}")
         check_agreed(hashlib.sha256(msgspec.json.encode(plan)).hexdigest(), "their frames, model or options")
         ledger = Ledger(Path(out), plan)
         with together():
@@ -71,10 +77,10 @@ def build(
         with together():
             done = ledger.finished()
             jobs = [
-                _Job(frame, [v for v in (variants if source.polyps else ("real",)) if (frame.id, v) not in done])
+                _Job(frame, views, [v for v in (variants if source.polyps else ("real",)) if (frame.id, v) not in done])
                 for frame, source in zip(frames, sources, strict=True)
             ]
-            _work_through(jobs[jax.process_index() :: jax.process_count()], editor, ledger, progress)
+            _work_through(jobs[jax.process_index() :: jax.process_count()], chosen, ledger, progress)
         with together():
             if leads():
                 ledger.close()
@@ -84,22 +90,25 @@ def build(
 @dataclass(frozen=True)
 class _Job:
     frame: Frame
+    views: Path | None
     variants: list[str]  # those still to make
 
 
-def _read_scene(frame: Frame) -> Scene:
-    arrays = read_pair(frame)
+def _read_scene(frame: Frame, views: Path | None) -> Scene:
+    image, mask = read_pair(frame)
+    view = read_view(views, frame.id, mask.shape)
     try:
-        return Scene(*arrays)
+        return Scene(image, mask, view)
     except InputError as error:
         raise InputError(f"{frame.mask}: {error}") from error
 
 
-def _describe(frame: Frame) -> Source:
+def _describe(frame: Frame, views: Path | None) -> Source:
     if re.search(r"[\\\ud800-\udfff]", f"{frame.id}{frame.dataset}"):
         raise InputError(f"{str(frame.image)!r}: the name holds a backslash, or bytes that are not UTF-8; rename it")
-    scene = _read_scene(frame)
-    digest = hashlib.sha256(scene.image.tobytes() + np.packbits(scene.mask).tobytes()).hexdigest()
+    scene = _read_scene(frame, views)
+    masks = [scene.mask, scene.view] if scene.view_is_given else [scene.mask]
+    digest = hashlib.sha256(scene.image.tobytes() + np.packbits(masks).tobytes()).hexdigest()
     (height, width), polyps = scene.mask.shape, scene.polyps
     share, cut = float(scene.mask.mean()), any(polyp.cut for polyp in polyps)
     return Source(frame.id, frame.dataset, frame.image.name, digest, width, height, len(polyps), share, cut)
@@ -121,12 +130,11 @@ def _work_through(jobs: Sequence[_Job], editor: Editor, ledger: Ledger, progress
 
 def _make(jobs: Sequence[_Job], editor: Editor, ledger: Ledger) -> None:
     settings, samples = ledger.plan.settings, []
-    orders = [Order(job.frame.id, job.frame.stem, _read_scene(job.frame), job.variants, settings) for job in jobs]
+    orders = [Order(j.frame.id, j.frame.stem, _read_scene(j.frame, j.views), j.variants, settings) for j in jobs]
     for outcome in make_samples(editor, orders):
         sample, edit = outcome.sample, outcome.edit
-        if edit and sample.verdict == "kept":
-            image = edit.image if sample.variant == "real" else editor.deliver(edit.image)
-            arrays = [image, edit.mask] + ([] if outcome.hole is None else [outcome.hole])
+        if edit:
+            arrays = edit.image, edit.mask, np.zeros_like(edit.mask) if edit.hole is None else edit.hole
             for path, array in zip(ledger.files(sample), arrays, strict=False):
                 write_png(path, array)
         samples.append(sample)

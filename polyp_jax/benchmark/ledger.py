@@ -95,5 +95,6 @@ class Ledger:
         planned = {source.id: source.sha256 for source in self.plan.sources}
         for source in stored.sources:
             if planned.get(source.id) != source.sha256:
-                return f"another {source.file}" if source.id in planned else f"more frames (such as {source.file})"
+                known = source.id in planned
+                return f"another {source.file}, or view of it" if known else f"more frames (such as {source.file})"
         return None

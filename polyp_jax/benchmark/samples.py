@@ -1,17 +1,17 @@
 """Make samples: draw an edit, check it, and draw it again a few times before rejecting it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from polyp_jax.benchmark.variants import draw_moves, sample_seed
-from polyp_jax.data.holes import sham_hole
-from polyp_jax.data.pixels import Image, Mask
-from polyp_jax.editing.checks import OUT_OF_VIEW, find_fault
-from polyp_jax.editing.editor import Edit, Editor, Placement
+from polyp_jax.data.holes import sham_polyp
+from polyp_jax.editing.change import Change, Edit
+from polyp_jax.editing.checks import OUT_OF_VIEW
+from polyp_jax.editing.editor import Editor
 from polyp_jax.editing.scene import CannotEdit, Scene
-from polyp_metrics.manifest import PolypMove, Sample, Settings
+from polyp_metrics.manifest import Sample, Settings
 
 DRAWS = 3
 
@@ -29,11 +29,10 @@ class Order:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A sample with its pixels. `hole` is what the background stage filled."""
+    """A sample, with its pixels if it is kept."""
 
     sample: Sample
     edit: Edit | None = None
-    hole: Mask | None = None
 
 
 @dataclass(frozen=True)
@@ -51,77 +50,51 @@ class _Draft:
     def sample(self) -> Sample:
         return Sample(self.order.id, self.variant, self.seed(len(self.faults)), redraws=self.faults)
 
-    def plan(self) -> tuple[Mask, tuple[PolypMove, ...]]:
-        """The hole to fill, and the moves to make."""
-        scene = self.order.scene
+    def plan(self) -> Change:
+        scene, seed = self.order.scene, self.sample.seed
         scene.check_editable()
         if self.variant == "healthy":
-            return scene.hole, ()
+            return Change(scene, seed, remove=scene.mask)
         if self.variant != "sham":
-            return scene.hole, draw_moves(scene, self.variant, self.seed(0), self.faults.count(OUT_OF_VIEW))
-        hole = sham_hole(scene.mask, scene.tissue, np.random.default_rng(self.seed(0)))
-        if not hole.any():
+            turns = self.faults.count(OUT_OF_VIEW)
+            return Change(scene, seed, moves=draw_moves(scene, self.variant, self.seed(0), turns))
+        sham = sham_polyp(scene.mask, scene.tissue, np.random.default_rng(self.seed(0)))
+        if not sham.any():
             raise CannotEdit("the polyp leaves no room for a hole on healthy tissue")
-        return hole, ()
+        return Change(scene, seed, remove=sham)
+
+    def refused(self, reason: CannotEdit) -> Outcome:
+        return Outcome(replace(self.sample, verdict="rejected", reason=str(reason)))
 
 
 def make_samples(editor: Editor, orders: Sequence[Order]) -> Iterator[Outcome]:
-    """Each polyp is removed once, for all its variants, unless a sample has to be drawn again."""
-    for order in orders:
-        if "real" in order.variants:
-            yield Outcome(_Draft(order, "real").sample, Edit(order.scene.image, order.scene.mask))
-    backgrounds = {}
-    removals = [_Draft(order, "healthy") for order in orders if set(order.variants) - {"real", "sham"}]
-    for order, outcome in _until_sound(editor, removals, {}):
-        if outcome.edit:
-            backgrounds[order.id] = outcome.edit.image
-        if "healthy" in order.variants:
-            yield outcome
+    """One variant at a time, for all the frames that want it."""
     for variant in dict.fromkeys(name for order in orders for name in order.variants):
-        if variant not in ("real", "healthy"):
-            drafts = [_Draft(order, variant) for order in orders if variant in order.variants]
-            yield from (outcome for _, outcome in _until_sound(editor, drafts, backgrounds))
+        drafts = [_Draft(order, variant) for order in orders if variant in order.variants]
+        if variant == "real":
+            yield from (Outcome(each.sample, Edit(each.order.scene.image, each.order.scene.mask)) for each in drafts)
+        else:
+            yield from _until_sound(editor, drafts)
 
 
-def _until_sound(
-    editor: Editor, drafts: Sequence[_Draft], backgrounds: Mapping[str, Image]
-) -> Iterator[tuple[Order, Outcome]]:
-    """A rejected outcome keeps its last pixels, if it has any: a poor fill can still serve where a polyp covers it."""
-    while drafts:
-        tried, drafts = _try(editor, drafts, backgrounds), []
-        for draft, outcome in tried:
-            reason = outcome.sample.reason
-            if reason and outcome.edit and len(draft.faults) + 1 < DRAWS:
-                drafts.append(replace(draft, faults=(*draft.faults, reason)))
-            else:
-                yield draft.order, outcome
-        backgrounds = {}  # the fault may be the shared fill's
-
-
-def _try(editor: Editor, drafts: Sequence[_Draft], backgrounds: Mapping[str, Image]) -> list[tuple[_Draft, Outcome]]:
-    results, possible, plans = [], {}, {}
+def _until_sound(editor: Editor, drafts: Sequence[_Draft]) -> Iterator[Outcome]:
+    planned, again = [], []
     for draft in drafts:
         try:
-            plans[draft.order.id], possible[draft.order.id] = draft.plan(), draft
-        except CannotEdit as error:
-            results.append((draft, Outcome(replace(draft.sample, verdict="rejected", reason=str(error)))))
-    scenes = {key: draft.order.scene for key, draft in possible.items()}
-    seeds = {key: draft.sample.seed for key, draft in possible.items()}
-
-    moved = [key for key, (_, moves) in plans.items() if moves]
-    fills = {key: backgrounds[key] for key in moved if key in backgrounds}
-    new = [key for key in plans if key not in fills]
-    painted = editor.backgrounds([scenes[k] for k in new], [seeds[k] for k in new], [plans[k][0] for k in new])
-    fills |= zip(new, painted, strict=True)
-    placed = editor.place([Placement(scenes[key], fills[key], plans[key][1], seeds[key]) for key in moved])
-    edits = dict(zip(moved, placed, strict=True))
-
-    for key, draft in possible.items():
-        scene, (hole, moves) = scenes[key], plans[key]
-        edit = edits.get(key) or Edit(fills[key], scene.mask & (draft.variant == "sham"))
-        ratio = hole.sum() / scene.hole.sum() if draft.variant == "sham" else edit.mask.sum() / scene.mask.sum()
-        sample = replace(draft.sample, transform=moves, area_ratio=float(ratio))
-        if draft.order.settings.checks and (fault := find_fault(scene, edit.image, hole, edit.mask, moves)):
-            sample = replace(sample, verdict="rejected", reason=fault)
-        results.append((draft, Outcome(sample, edit, hole)))
-    return results
+            planned.append((draft, draft.plan()))
+        except CannotEdit as reason:
+            yield draft.refused(reason)
+    for (draft, change), edit in zip(planned, editor.make([change for _, change in planned]), strict=True):
+        if isinstance(edit, CannotEdit):
+            yield draft.refused(edit)
+            continue
+        area = change.remove if draft.variant == "sham" and change.remove is not None else edit.mask
+        sample = replace(draft.sample, transform=edit.moves, area_ratio=float(area.sum() / change.scene.mask.sum()))
+        if not (edit.fault and draft.order.settings.checks):
+            yield Outcome(sample, edit)
+        elif len(draft.faults) + 1 < DRAWS:
+            again.append(replace(draft, faults=(*draft.faults, edit.fault)))
+        else:
+            yield Outcome(replace(sample, verdict="rejected", reason=edit.fault))
+    if again:
+        yield from _until_sound(editor, again)

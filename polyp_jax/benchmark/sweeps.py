@@ -2,15 +2,16 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from polyp_jax.benchmark.segmenters import ModelUnderTest, Specs, load_segmenters
 from polyp_jax.data.pixels import Mask
-from polyp_jax.editing.checks import find_fault
-from polyp_jax.editing.editor import METHOD_VERSION, Edit, Editor, Placement, check_request
+from polyp_jax.data.view_masks import read_view
+from polyp_jax.editing.change import Change, Edit
+from polyp_jax.editing.editor import METHOD_VERSION, Editor, check_request, editor_for
 from polyp_jax.editing.geometry import Shift, scaled, shifted
 from polyp_jax.editing.scene import CannotEdit, Scene
 from polyp_jax.weights.folder import Folder
@@ -45,29 +46,33 @@ def sweep(
     segmenters: Specs = "unet",
     seed: int = 0,
     model: Folder | Editor | None = None,
+    editor: str | None = None,
+    view: Folder | None = None,
 ) -> Result:
     """Write `out/sweep.png` and `out/sweep.json`. `groups[segmenter][step]` of the result holds `dice` and `drop`.
 
-    Give `scales` (factors) or `shifts` (right and down, as shares of the box). Every step shares one background.
+    Give `scales` (factors) or `shifts` (right and down, as shares of the box). The rest is as for `build`.
     """
     out, amounts = Path(out), _amounts(scales, shifts, seed)
     refuse_foreign_files(out / "sweep.json", [".png"])
     arrays = read_image_and_mask(Path(image), Path(mask))
+    view_mask = read_view(None if view is None else Path(view), Path(image).stem, arrays[1].shape)
     try:
-        scene = Scene(*arrays)
+        scene = Scene(*arrays, view_mask)
         scene.check_editable()
     except InputError as error:
         raise InputError(f"{mask}: {error}") from error
-    models, editor = load_segmenters(segmenters), model if isinstance(model, Editor) else Editor(model)
-    steps = list(_steps(editor, scene, amounts, seed))
+    models, chosen = load_segmenters(segmenters), editor_for(model, editor)
+    steps = list(_steps(chosen, scene, amounts, seed))
     made = {step.label: step.edit for step in steps if step.edit}
     marked = {each.name: {label: _marked(each, edit, image) for label, edit in made.items()} for each in models}
     dice = {
         name: {label: confusion(made[label].mask, found).dice or 0.0 for label, found in masks.items()}
         for name, masks in marked.items()
     }
+    made_by = {"editor": chosen.name, "model_hash": chosen.model_hash, "method": METHOD_VERSION}
     result = Result(
-        {"threshold": _THRESHOLD, "seed": seed, "model_hash": editor.model_hash, "method": METHOD_VERSION},
+        {"threshold": _THRESHOLD, "seed": seed, **made_by},
         {name: {"dice": own["real"]} for name, own in dice.items()},
         {name: {at: {"dice": now, "drop": own["real"] - now} for at, now in own.items()} for name, own in dice.items()},
         tuple(f"{step.label}: {step.problem}" for step in steps if step.problem),
@@ -104,16 +109,16 @@ def _amounts(scales: Sequence[float] | None, shifts: Sequence[Shift] | None, see
 def _steps(editor: Editor, scene: Scene, amounts: Mapping[str, float | Shift], seed: int) -> Iterator[_Step]:
     """An amount that a cut polyp cannot take is left out: a nearby one would stand under the wrong label."""
     yield _Step("real", Edit(scene.image, scene.mask), None)
-    [background] = editor.backgrounds([scene], [seed])
     for label, amount in amounts.items():
         try:
             moves = shifted(scene, [amount]) if isinstance(amount, tuple) else scaled(scene, [amount])
+            [edit] = editor.make([Change(scene, seed, moves=moves)])
         except CannotEdit as error:
-            yield _Step(label, None, str(error))
-            continue
-        [edit] = editor.place([Placement(scene, background, moves, seed)])
-        fault = find_fault(scene, edit.image, scene.hole, edit.mask, moves)
-        yield _Step(label, replace(edit, image=editor.deliver(edit.image)), fault and f"fails a check ({fault})")
+            edit = error
+        if isinstance(edit, CannotEdit):
+            yield _Step(label, None, str(edit))
+        else:
+            yield _Step(label, edit, edit.fault and f"fails a check ({edit.fault})")
 
 
 def _marked(model: ModelUnderTest, edit: Edit, image: Folder) -> Mask:

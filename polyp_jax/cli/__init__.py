@@ -11,6 +11,7 @@ from polyp_jax.cli.edit import edit, sweep
 from polyp_jax.cli.plan import plan
 from polyp_jax.cli.review import review
 from polyp_jax.cli.train import train
+from polyp_jax.cli.view import view
 from polyp_metrics.exits import exit_on_bad_input
 
 app = typer.Typer(
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, run, build, predict, edit, sweep, review, augment, train, plan):
+for command in (demo, run, build, predict, edit, sweep, view, review, augment, train, plan):
     app.command()(command)
 app.add_typer(convert)
 

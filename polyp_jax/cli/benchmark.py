@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 import polyp_jax
-from polyp_jax.cli.options import SEGMENTER, Bench, Data, Model, Out, Seed, Segmenters, WholeFrame
+from polyp_jax.cli.options import SEGMENTER, Bench, Data, EditorName, Model, Out, Seed, Segmenters, WholeFrame
 from polyp_jax.cli.train import Coordinator, NumProcesses, ProcessId
+from polyp_jax.cli.view import View
 from polyp_metrics.cli.segment import ClustersOption
 
 _VARIANTS = "healthy,sham,control,size-10,size-20,size-30,position-10,position-20"
@@ -38,6 +39,8 @@ def run(
     limit: Limit = None,
     seed: Seed = 0,
     model: Model = None,
+    editor: EditorName = "diffusion",
+    view: View = None,
     checks: Checks = True,
     whole_frame: WholeFrame = False,
     clusters: ClustersOption = None,
@@ -46,7 +49,7 @@ def run(
     from polyp_jax.cli.bars import Bars
     from polyp_metrics.cli.robustness import print_report
 
-    editor = polyp_jax.Editor(model, whole_frame=whole_frame)
+    chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame)
     with Bars() as bars:
         names = tuple(segmenter or ["unet"])
         result = polyp_jax.run(
@@ -56,7 +59,8 @@ def run(
             variants=variants,
             limit=limit,
             seed=seed,
-            model=editor,
+            model=chosen,
+            view=view,
             checks=checks,
             clusters=clusters,
             progress=bars,
@@ -71,6 +75,8 @@ def build(
     limit: Limit = None,
     seed: Seed = 0,
     model: Model = None,
+    editor: EditorName = "diffusion",
+    view: View = None,
     checks: Checks = True,
     whole_frame: WholeFrame = False,
     coordinator: Coordinator = None,
@@ -82,11 +88,19 @@ def build(
     from polyp_jax.training.hosts import HostLost, join_hosts
 
     join_hosts(coordinator, num_processes, process_id)
-    editor = polyp_jax.Editor(model, whole_frame=whole_frame)
+    chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame)
     try:
         with Bars() as bars:
             manifest = polyp_jax.build(
-                data, out, variants=variants, limit=limit, seed=seed, model=editor, checks=checks, progress=bars
+                data,
+                out,
+                variants=variants,
+                limit=limit,
+                seed=seed,
+                model=chosen,
+                view=view,
+                checks=checks,
+                progress=bars,
             )
     except HostLost as error:
         typer.echo(f"error: {error}", err=True)
@@ -121,6 +135,8 @@ def augment(
     limit: Limit = None,
     seed: Seed = 0,
     model: Model = None,
+    editor: EditorName = "diffusion",
+    view: View = None,
     checks: Checks = True,
 ) -> None:
     """Write a training set: the frames and their edits, in images/ and masks/. Never give it test frames."""
@@ -128,6 +144,15 @@ def augment(
 
     with Bars() as bars:
         stems = polyp_jax.augment(
-            data, out, variants=variants, limit=limit, seed=seed, model=model, checks=checks, progress=bars
+            data,
+            out,
+            variants=variants,
+            limit=limit,
+            seed=seed,
+            model=model,
+            editor=editor,
+            view=view,
+            checks=checks,
+            progress=bars,
         )
     typer.echo(f"{len(stems)} frames and edits are in {out / 'images'} and {out / 'masks'}")

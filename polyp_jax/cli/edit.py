@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 import polyp_jax
-from polyp_jax.cli.options import Model, Out, Seed, Segmenters
+from polyp_jax.cli.options import EditorName, Model, Out, Seed, Segmenters
+from polyp_jax.cli.view import View
 from polyp_metrics.errors import InputError
 
 ImageFile = Annotated[Path, typer.Argument(metavar="IMAGE", help="A colonoscopy frame.")]
@@ -24,9 +25,13 @@ def edit(
     ] = None,
     seed: Seed = 0,
     model: Model = None,
+    editor: EditorName = "diffusion",
+    view: View = None,
 ) -> None:
     """Remove, scale or shift the polyps of one frame."""
-    result = polyp_jax.edit(image, mask, out, remove=remove, scale=scale, shift=shift, seed=seed, model=model)
+    result = polyp_jax.edit(
+        image, mask, out, remove=remove, scale=scale, shift=shift, seed=seed, model=model, editor=editor, view=view
+    )
     for move in result.moves:
         where = f"note: the view's edge cuts the polyp at x={move.box[0]}, y={move.box[1]}, so it was"
         if move.cut and scale:
@@ -52,6 +57,8 @@ def sweep(
     segmenter: Segmenters = None,
     seed: Seed = 0,
     model: Model = None,
+    editor: EditorName = "diffusion",
+    view: View = None,
 ) -> None:
     """Take one frame through several scales or shifts, and draw a strip with each segmenter's outline and Dice."""
     from polyp_jax.benchmark.sweeps import sweep_table
@@ -62,7 +69,18 @@ def sweep(
     moves = None if shifts is None else [(0.0, each) if vertical else (each, 0.0) for each in _numbers(shifts)]
     factors = None if scales is None else _numbers(scales)
     names = tuple(segmenter or ["unet"])
-    result = polyp_jax.sweep(image, mask, out, scales=factors, shifts=moves, segmenters=names, seed=seed, model=model)
+    result = polyp_jax.sweep(
+        image,
+        mask,
+        out,
+        scales=factors,
+        shifts=moves,
+        segmenters=names,
+        seed=seed,
+        model=model,
+        editor=editor,
+        view=view,
+    )
     emit(result, [sweep_table(result)], Format.text, None)
     typer.echo(f"\nWrote {out / 'sweep.png'} and {out / 'sweep.json'}")
 

@@ -20,6 +20,14 @@ Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Decides every rando
 WholeFrame = Annotated[
     bool, typer.Option("--whole-frame", help="Decode the whole frame, as the paper does, and so change every pixel.")
 ]
+EditorName = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME",
+        help="How to edit. `diffusion` keeps the real tissue and paints what is uncovered, `warp` only bends it, "
+        "`paste` is a baseline with no network, and `paper` is the paper's plain method.",
+    ),
+]
 Model = Annotated[
     str | None, typer.Option(metavar="DIR", help="The editor's model folder.  [default: the bundled one]")
 ]

@@ -11,13 +11,21 @@ from polyp_jax.data.pixels import Image, Mask, Plane, bounding_box, dilate, dist
 HOLE_MARGIN = 20.0
 BAND_OUTSIDE = 6.0
 BAND_INSIDE = 2.0
+_LEAST_MARGIN = 8.0
 
+_MARGIN_PER_RADIUS = 0.35
 _PLACING_SIDE = 128  # holes are placed on a grid this coarse, for speed
 
 
-def polyp_hole(polyp: Mask, view: Mask) -> Mask:
+def polyp_hole(polyp: Mask, view: Mask, margin: float = HOLE_MARGIN) -> Mask:
     """The polyp with a margin, which takes its shadow and its stalk along."""
-    return dilate(polyp, HOLE_MARGIN * unit(polyp)) & view
+    return dilate(polyp, margin * unit(polyp)) & view
+
+
+def fitted_margin(polyp: Mask) -> float:
+    """A small polyp casts a small shadow, and the paper's margin would be most of its surroundings."""
+    radius = np.sqrt(polyp.sum() / np.pi) / unit(polyp)
+    return float(np.clip(_MARGIN_PER_RADIUS * radius, _LEAST_MARGIN, HOLE_MARGIN))
 
 
 def boundary_band(polyp: Mask, view: Mask, width: float = 1.0) -> Mask:
@@ -43,9 +51,9 @@ def training_hole(image: Image, polyp: Mask, view: Mask, rng: np.random.Generato
     return hole
 
 
-def sham_hole(polyp: Mask, view: Mask, rng: np.random.Generator) -> Mask:
-    """The polyp's hole, turned and placed on healthy tissue. It shrinks only as far as it must to find room."""
-    return _placed_copy(polyp, view, np.repeat(0.85 ** np.arange(14), 3), HOLE_MARGIN, rng)
+def sham_polyp(polyp: Mask, view: Mask, rng: np.random.Generator) -> Mask:
+    """The polyp's shape, turned and placed on healthy tissue. It shrinks only as far as it must to find room."""
+    return _placed_copy(polyp, view, np.repeat(0.85 ** np.arange(14), 3), HOLE_MARGIN, rng, bare=True)
 
 
 def _on_grid(array: np.ndarray) -> np.ndarray:
@@ -68,7 +76,9 @@ def _placed_copy(
     margin: float,
     rng: np.random.Generator,
     folds: Plane | None = None,
+    bare: bool = False,
 ) -> Mask:
+    """A `bare` copy has room for the margin, but comes without it."""
     cover, tissue = _on_grid(polyp), _on_grid(view) > 0.5
     taken = cover > 0
     shape = cover > cover.max() / 2 if taken.any() else _ellipse(taken.shape, rng)
@@ -77,10 +87,12 @@ def _placed_copy(
     for scale in scales:
         turn: np.ndarray = cv2.getRotationMatrix2D((x + width / 2, y + height / 2), rng.uniform(0, 360), scale)
         turn[:, 2] += taken.shape[1] / 2 - x - width / 2, taken.shape[0] / 2 - y - height / 2
-        hole = dilate(cv2.warpAffine(shape.astype(np.uint8), turn, taken.shape[::-1]) > 0, margin * unit(taken))
-        placed = _place(hole, forbidden, tissue, rng, folds)
-        if placed is not None:
-            return (resize(placed.astype(np.float32), *polyp.shape[::-1]) > 0.5) & view & ~polyp
+        copy = cv2.warpAffine(shape.astype(np.uint8), turn, taken.shape[::-1]) > 0
+        hole = dilate(copy, margin * unit(taken))
+        slide = _slide(hole, forbidden, tissue, rng, folds)
+        if slide is not None:
+            placed = cv2.warpAffine((copy if bare else hole).astype(np.float32), slide, hole.shape[::-1])
+            return (resize(placed, *polyp.shape[::-1]) > 0.5) & view & ~polyp
     return np.zeros_like(polyp)
 
 
@@ -91,8 +103,10 @@ def _ellipse(shape: tuple[int, ...], rng: np.random.Generator) -> Mask:
     return ((columns - columns.mean()) / across) ** 2 + ((rows - rows.mean()) / down) ** 2 <= 1
 
 
-def _place(hole: Mask, forbidden: Mask, tissue: Mask, rng: np.random.Generator, folds: Plane | None) -> Mask | None:
-    """Slide the hole to a place drawn from all those where it is clear of `forbidden` and mostly on tissue."""
+def _slide(
+    hole: Mask, forbidden: Mask, tissue: Mask, rng: np.random.Generator, folds: Plane | None
+) -> np.ndarray | None:
+    """The matrix that takes the hole to a random place where it is clear of `forbidden` and mostly on tissue."""
     x, y, width, height = bounding_box(hole)
     if not width:
         return None
@@ -109,5 +123,4 @@ def _place(hole: Mask, forbidden: Mask, tissue: Mask, rng: np.random.Generator, 
         outline = stencil - cv2.erode(stencil, np.ones((3, 3)), borderValue=(0,))
         odds = cv2.filter2D(folds, -1, outline, borderType=cv2.BORDER_CONSTANT)[free].astype(float) ** 3 + 1e-3
     row, column = np.argwhere(free)[rng.choice(len(odds), p=odds / odds.sum())]
-    slide = np.array([[1, 0, column - width // 2], [0, 1, row - height // 2]], np.float32)
-    return cv2.warpAffine(stencil, slide, hole.shape[::-1]) > 0.5
+    return np.array([[1, 0, column - width // 2 - x], [0, 1, row - height // 2 - y]], np.float32)

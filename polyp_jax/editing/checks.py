@@ -3,7 +3,6 @@
 The limits were set on held-out training frames, so that untouched tissue nearly always passes (docs/editing.md).
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,9 +11,9 @@ import numpy as np
 
 from polyp_jax.data.holes import BAND_OUTSIDE, HOLE_MARGIN
 from polyp_jax.data.pixels import REFERENCE_SIDE, Image, Mask, Plane, blur_within, bounding_box, dilate, erode, resize
+from polyp_jax.editing.change import Edit
 from polyp_jax.editing.geometry import exposes_cut
 from polyp_jax.editing.scene import Scene
-from polyp_metrics.manifest import PolypMove
 
 OUT_OF_VIEW = "out of the field of view"
 CUT_EXPOSED = "a cut edge is exposed"
@@ -34,15 +33,20 @@ _SURROUNDINGS = 32
 _FEWEST_PIXELS = 400  # a smaller region is too small to judge
 
 
-def find_fault(scene: Scene, image: Image, hole: Mask, mask: Mask, moves: Sequence[PolypMove] = ()) -> str | None:
-    """The first check that the edit fails. `hole` is what the background stage filled, and `mask` the new mask."""
-    painted_outside = (image != scene.image)[~scene.view].any() or (bool(moves) and (mask & ~scene.view).any())
+def find_fault(scene: Scene, edit: Edit) -> str | None:
+    """The first check that the edit fails."""
+    image, mask, moves = edit.image, edit.mask, edit.moves
+    painted_outside = cv2.norm(image, scene.image, cv2.NORM_INF, (~scene.view).view(np.uint8)) or (
+        bool(moves) and (mask & ~scene.view).any()
+    )
     area = sum(move.scale**2 * (scene.labels == label).sum() for label, move in enumerate(moves, start=1))
     if painted_outside or mask.sum() < _LEAST_IN_VIEW * area:
         return OUT_OF_VIEW
     if moves and exposes_cut(scene, moves):
         return CUT_EXPOSED
-    look = Inspection.of(scene, image, hole, mask)
+    if edit.hole is None:
+        return None
+    look = Inspection.of(scene, image, edit.hole, mask)
     if look.likeness > _MOST_LIKENESS:
         return LEFT_BEHIND
     if look.step > _MOST_STEP:

@@ -11,55 +11,58 @@ import numpy as np
 
 from polyp_jax.data.fill import smooth_fill
 from polyp_jax.data.holes import BAND_INSIDE, HOLE_MARGIN, boundary_band
-from polyp_jax.data.pixels import Image, Mask, Pixels, Plane, dilate, distance_to, to_pixels
+from polyp_jax.data.pixels import Mask, Pixels, Plane, bounding_box, dilate, distance_to
 from polyp_jax.data.window import Window
 from polyp_jax.editing.geometry import moved_masks
-from polyp_jax.editing.grain import borrowed_grain
+from polyp_jax.editing.grain import with_grain
 from polyp_jax.editing.scene import Scene
 from polyp_jax.models.config import DenoiserConfig
 from polyp_metrics.manifest import PolypMove
 
-# In pixels at 512 px.
-_FEATHER = 4.0
-_COLLAR_FADE = 14.0
+FEATHER = 4.0  # px at 512 px
 
 
-def _falloff(scene: Scene, mask: Mask, reach: float, fade: float) -> Plane:
-    """1 on the mask, falling to 0 over the last `fade` px of `reach` (at 512 px), and 0 out of view."""
+def falloff(scene: Scene, mask: Mask, reach: float, fade: float) -> Plane:
+    """1 on the mask, falling to 0 over the last `fade` px of `reach` (at 512 px), and 0 out of view and on text."""
     distance = distance_to(mask, reach * scene.unit)
-    return np.clip((reach - distance / scene.unit) / fade, 0, 1) * scene.view
+    return np.clip((reach - distance / scene.unit) / fade, 0, 1) * (scene.view & ~scene.text)
 
 
 def _window(weight: Plane, config: DenoiserConfig) -> Window:
     return Window.around(weight > 0, config.window, config.resolution)
 
 
-def paste(scene: Scene, moves: Sequence[PolypMove], background: Image, collar: bool = True) -> tuple[Pixels, Mask]:
+def _box(weight: Plane) -> tuple[slice, slice]:
+    x, y, width, height = bounding_box(weight > 0)
+    return np.s_[y : y + height, x : x + width]
+
+
+def paste(
+    scene: Scene, moves: Sequence[PolypMove], background: Pixels, reach: float, fade: float
+) -> tuple[Pixels, Mask]:
     """The source's polyps, resampled once, on the background; and their new mask.
 
     Each takes a fading collar of its surroundings along, which holds its shadow and the foot of its stalk.
     """
-    canvas, together = to_pixels(background), np.zeros_like(scene.mask)
-    reach, fade = (HOLE_MARGIN, _COLLAR_FADE) if collar else (_FEATHER, _FEATHER)
+    canvas, together = background.copy(), np.zeros_like(scene.mask)
     for label, (move, mask) in enumerate(zip(moves, moved_masks(scene, moves), strict=True), start=1):
-        weight = np.where(together, mask, _falloff(scene, mask, reach, fade)).astype(np.float32)
-        x, y, width, height = cv2.boundingRect((weight > 0).view(np.uint8))
-        if width:
-            box = np.s_[y : y + height, x : x + width]
-            into_box = np.array(move.matrix) - [[0, 0, x], [0, 0, y]]
+        weight = np.where(together, mask, falloff(scene, mask, reach, fade)).astype(np.float32)
+        if weight.any():
+            rows, columns = box = _box(weight)
+            into_box, size = np.array(move.matrix) - [[0, 0, columns.start], [0, 0, rows.start]], mask[box].shape[::-1]
             polyp = cv2.warpAffine(
-                scene.borderless, into_box, (width, height), flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE
+                scene.borderless, into_box, size, flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE
             )
             # A collar holds healthy tissue alone: nothing of another polyp, and nothing from beyond the view.
-            healthy = cv2.warpAffine(_usable(scene, label), into_box, (width, height))
+            healthy = cv2.warpAffine(_usable(scene, label), into_box, size)
             canvas[box] += (weight[box] * np.maximum(healthy, mask[box]))[..., None] * (polyp - canvas[box])
         together |= mask
     return canvas, together
 
 
 def _usable(scene: Scene, label: int) -> Plane:
-    others = _falloff(scene, scene.mask & (scene.labels != label), _FEATHER, _FEATHER)
-    return np.minimum(scene.depth / (_FEATHER * scene.unit), 1 - others).astype(np.float32)
+    others = falloff(scene, scene.mask & (scene.labels != label), FEATHER, FEATHER)
+    return np.minimum(scene.depth / (FEATHER * scene.unit), 1 - others).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -71,32 +74,36 @@ class Inpainting:
     window: Window
     filled: Pixels  # the window, with nothing of what the hole held
     hole: Mask  # in the window
-    grain: Callable[[Pixels], Pixels]  # the fine detail to lay on the network's answer
+    detailed: Callable[[Pixels], Pixels]  # gives the network's answer the detail that is too fine for the window
 
     @classmethod
-    def of_hole(cls, scene: Scene, hole: Mask, config: DenoiserConfig, seed: int) -> "Inpainting":
-        """Replaces the hole outright: no frequency of the polyp may be left, so the grain comes from around it."""
-        canvas, weight = to_pixels(scene.image), _falloff(scene, hole, _FEATHER, _FEATHER)
+    def of_hole(
+        cls, scene: Scene, canvas: Pixels, hole: Mask, polyp: Mask, config: DenoiserConfig, seed: int
+    ) -> "Inpainting":
+        """Replaces the hole outright: nothing of what it held may be left, so the grain comes from around it.
+
+        `polyp` is a polyp that stays on the canvas. It is hidden from the network, which would otherwise extend it.
+        """
+        kept = falloff(scene, polyp, 2 * FEATHER, FEATHER)
+        weight = falloff(scene, hole, FEATHER, FEATHER) * (1 - kept)
         window, zone = _window(weight, config), weight > 0
-        donors = scene.tissue & ~dilate(zone | scene.mask, _FEATHER * scene.unit)
+        donors = scene.tissue & ~dilate(zone | polyp, FEATHER * scene.unit)
 
-        def grain(painted: Pixels) -> Pixels:
-            if not config.grain:
-                return np.zeros_like(canvas)
-            picture = np.where(zone[..., None], painted, canvas)
-            return borrowed_grain(picture, donors, zone, config.grain, np.random.default_rng(seed))
+        def detailed(painted: Pixels) -> Pixels:
+            picture = cv2.copyTo(painted, zone.view(np.uint8), canvas.copy())
+            return with_grain(picture, donors, zone, config.grain, np.random.default_rng(seed))
 
-        return cls(canvas, weight, window, *_blanked(scene, canvas, hole, window), grain)
+        return cls(canvas, weight, window, *_blanked(scene, canvas, hole | (kept == 1), window), detailed)
 
     @classmethod
     def of_band(cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig) -> "Inpainting":
         """Replaces what the window can resolve, and keeps the finer grain that it cannot."""
         band = boundary_band(polyp, scene.view)
-        core = _falloff(scene, polyp & ~band, BAND_INSIDE, BAND_INSIDE)
-        weight = _falloff(scene, band, _FEATHER, _FEATHER) * (1 - core)
-        window = _window(_falloff(scene, polyp, HOLE_MARGIN, _FEATHER), config)
+        core = falloff(scene, polyp & ~band, BAND_INSIDE, BAND_INSIDE)
+        weight = falloff(scene, band, FEATHER, FEATHER) * (1 - core)
+        window = _window(falloff(scene, polyp, HOLE_MARGIN, FEATHER), config)
         own = canvas - window.spread(window.cut_filled(canvas, scene.tissue), canvas.shape)
-        return cls(canvas, weight, window, *_blanked(scene, canvas, band, window), lambda _: own)
+        return cls(canvas, weight, window, *_blanked(scene, canvas, band, window), lambda painted: painted + own)
 
     @property
     def inputs(self) -> tuple[np.ndarray, ...]:
@@ -105,9 +112,11 @@ class Inpainting:
     def finish(self, decoded: Pixels) -> Pixels:
         # The autoencoder's error just outside the hole would show as a colour step; carry its opposite inwards.
         error = smooth_fill(self.filled - decoded, ~self.hole)
-        painted = self.window.spread(decoded + error, self.canvas.shape)
-        weight = self.weight[..., None]
-        return weight * (painted + self.grain(painted)) + (1 - weight) * self.canvas
+        painted = self.detailed(self.window.spread(decoded + error, self.canvas.shape))
+        box, canvas = _box(self.weight), self.canvas.copy()
+        weight = self.weight[box][..., None]
+        canvas[box] = weight * painted[box] + (1 - weight) * canvas[box]
+        return canvas
 
 
 def _blanked(scene: Scene, canvas: Pixels, hole: Mask, window: Window) -> tuple[Pixels, Mask]:
@@ -123,19 +132,24 @@ class Blending:
     canvas: Pixels
     weight: Plane
     window: Window
-    pasted: Pixels  # this and the polyp are in the window
+    pasted: Pixels  # this and the rest are in the window
     polyp: Mask
+    unchanged: Pixels  # what the autoencoder alone makes of `pasted`
 
     @classmethod
-    def of(cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig) -> "Blending":
-        around = _falloff(scene, polyp, HOLE_MARGIN, HOLE_MARGIN / 2)
+    def of(
+        cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig, reconstruct: Callable[[Pixels], Pixels]
+    ) -> "Blending":
+        around = falloff(scene, polyp, HOLE_MARGIN, HOLE_MARGIN / 2)
         window = _window(around, config)
-        weight = around * (1 - _falloff(scene, polyp, _FEATHER, _FEATHER))
-        return cls(canvas, weight, window, window.cut_filled(canvas, scene.tissue), window.cut(polyp) > 0)
+        weight = around * (1 - falloff(scene, polyp, FEATHER, FEATHER))
+        pasted = window.cut_filled(canvas, scene.tissue)
+        return cls(canvas, weight, window, pasted, window.cut(polyp) > 0, reconstruct(pasted))
 
     @property
     def inputs(self) -> tuple[np.ndarray, ...]:
         return self.pasted, self.pasted, self.polyp
 
     def finish(self, decoded: Pixels) -> Pixels:
-        return self.canvas + self.weight[..., None] * self.window.spread(decoded - self.pasted, self.canvas.shape)
+        """Only what the denoiser changed is laid on, so the autoencoder's blur cancels."""
+        return self.canvas + self.weight[..., None] * self.window.spread(decoded - self.unchanged, self.canvas.shape)

@@ -57,11 +57,11 @@ class DeviceStages:
         keys = [np.random.SeedSequence([seed, DENOISERS.index(stage)]).generate_state(2) for seed in seeds]
         rows = [(*row, key) for row, key in zip(inputs, keys, strict=True)]
         configs, arrays = ((each["autoencoder"], each[stage]) for each in (self.configs, self._arrays))
-        decoded = []
+        steps, decoded = self.configs[stage].sampling_steps or STEPS[stage], []
         for first in range(0, len(rows), self.batch_size):
             batch = [rows[min(first + offset, len(rows) - 1)] for offset in range(self.batch_size)]
             *columns, batch_keys = jax.device_put([np.stack(each) for each in zip(*batch, strict=True)], self._by_row)
-            decoded.append(run_stage(configs, STEPS[stage], self._dtype, arrays, tuple(columns), batch_keys))
+            decoded.append(run_stage(configs, steps, self._dtype, arrays, tuple(columns), batch_keys))
         return [row for batch in decoded for row in np.asarray(batch)][: len(rows)]
 
     def reconstruct(self, pixels: Pixels) -> Pixels:

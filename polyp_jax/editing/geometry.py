@@ -45,6 +45,12 @@ def nudged(scene: Scene) -> tuple[PolypMove, ...]:
     return tuple(_move(polyp, shift=(0.5 / polyp.box[2], 0.5 / polyp.box[3])) for polyp in scene.polyps)
 
 
+def part_of(move: PolypMove, share: float) -> PolypMove:
+    """The move, stopped after this share of its way."""
+    (a, b, c), (d, e, f) = (np.eye(2, 3) + share * (np.array(move.matrix) - np.eye(2, 3))).tolist()
+    return PolypMove(move.box, a, (share * move.shift[0], share * move.shift[1]), ((a, b, c), (d, e, f)), move.cut)
+
+
 def exposes_cut(scene: Scene, moves: Sequence[PolypMove]) -> bool:
     """Whether a side that the view's edge cut comes to lie in mid-frame."""
     return not all(_stays_cut(scene, *pair) for pair in zip(scene.polyps, moves, strict=True))

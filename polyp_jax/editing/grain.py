@@ -1,58 +1,88 @@
-"""Vessels, pits and sensor grain for a fill, borrowed from the frame's own healthy tissue.
+"""Vessels, pits, highlights and sensor grain for a fill, borrowed from the frame's own healthy tissue.
 
-A small network continues the light and colour around a hole, but the fine detail that it invents looks like a lesion.
+A small network continues the light, colour and folds around a hole, but it sees too few pixels to paint finer things.
+They are taken in a few large pieces, so that a vessel runs on and no pattern repeats.
 """
+
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
-from polyp_jax.data.pixels import Mask, Pixels, blur_within, bounding_box, unit
+from polyp_jax.data.pixels import REFERENCE_SIDE, Mask, Pixels, Plane, bounding_box, resize, to_image, to_pixels, unit
 
-_TILES = (32, 16, 8)  # px at 512 px; the largest of which the frame has enough
-_ENOUGH = 40
-_CALMEST = 0.65  # the share of donors that are used; the rest hold highlights and edges, which belong where they are
-_NEAREST = 12  # donors of like colour, among which each tile draws
-_OUTLIER = 4  # times a tile's mean amplitude; a speck above that would show each time that the tile is repeated
-
-
-def borrowed_grain(picture: Pixels, donors: Mask, zone: Mask, sigma: float, rng: np.random.Generator) -> Pixels:
-    """Cover `zone` with tiles of the detail finer than `sigma`, each from a place in `donors` of its own colour."""
-    detail = (picture - blur_within(picture, donors, sigma * unit(zone))) * donors[..., None]
-    for side in _TILES:
-        half = max(2, round(side * unit(zone) / 2))
-        corners, colours = _donor_tiles(detail, picture, donors, half)
-        if len(corners) >= _ENOUGH:
-            break
-    if not len(corners):
-        return np.zeros_like(picture)
-    tile = 2 * half
-    grain = np.zeros((zone.shape[0] + 2 * tile, zone.shape[1] + 2 * tile, 3), np.float32)
-    # Tiles overlap by half. The squares of this taper sum to 1, so the grain's strength is even.
-    taper = np.sin(np.pi * (np.arange(tile, dtype=np.float32) + 0.5) / tile)
-    taper = np.outer(taper, taper)[..., None]
-    x, y, width, height = bounding_box(zone)
-    for top in range(y - half, y + height, half):
-        for left in range(x - half, x + width, half):
-            here = np.s_[max(0, top) : top + tile, max(0, left) : left + tile]
-            if not zone[here].any():
-                continue
-            unlike = np.abs(colours - cv2.mean(picture[here], zone[here].astype(np.uint8))[:3]).sum(1)
-            row, column = corners[rng.choice(np.argsort(unlike, kind="stable")[:_NEAREST])]
-            # Half a turn keeps the direction of vessels and of interlacing.
-            patch = np.rot90(detail[row : row + tile, column : column + tile], 2 * int(rng.integers(2)))
-            limit = _OUTLIER * np.abs(patch).mean()
-            patch = np.clip(patch, -limit, limit)
-            grain[top + tile : top + 2 * tile, left + tile : left + 2 * tile] += taper * (patch - patch.mean((0, 1)))
-    return grain[tile:-tile, tile:-tile]
+_CELLS = 96  # pieces are chosen on a grid with this many along the frame's long side
+_MOST_PIECES = 40
+_TRIES = 48  # for each piece
+_FLOOR = 1.15  # added to pixels, to give light that is never zero; detail is a ratio of light
+_COLOUR_SPREAD = 0.35  # in log light: a donor this far from the fill's colour counts for a third
+_EDGE = 0.12  # in log light across two cells: a donor on a step this strong counts for half
+_REUSE = 0.4  # what a donor counts for once it has been used
 
 
-def _donor_tiles(detail: Pixels, picture: Pixels, donors: Mask, half: int) -> tuple[np.ndarray, np.ndarray]:
-    """The top left corners and the mean colours of the calm tiles that lie wholly in `donors`."""
+def with_grain(picture: Pixels, donors: Mask, zone: Mask, radius: float, rng: np.random.Generator) -> Pixels:
+    """The picture, with the detail finer than `radius` (px at 512 px) copied from `donors` into `zone`."""
+    if not radius:
+        return picture
+    light, shape = picture + np.float32(_FLOOR), _shrunk(zone, _CELLS)
+    base = _without_detail(picture, radius) + np.float32(_FLOOR)
+    detail = cv2.copyTo(light / base - 1, donors.view(np.uint8), np.zeros_like(light))
+    usable, wanted = resize(donors.astype(np.float32), *shape) > 0.99, resize(zone.astype(np.float32), *shape) > 0
+    cell = np.divide(zone.shape[::-1], shape)
+    grain, power = np.zeros_like(light), np.zeros(zone.shape, np.float32)
+    for cells, signs, offset in _pieces(np.log(resize(base, *shape)), usable, wanted, rng):
+        weight = resize(cv2.GaussianBlur(cells.astype(np.float32), (3, 3), 0), *zone.shape[::-1])
+        x, y, width, height = bounding_box(weight > 0)
+        box = np.s_[y : y + height, x : x + width]
+        # Whole pixels, since interpolation would soften the grain.
+        start = np.rint((offset + (1 - signs) / 2) * cell) + signs * (x, y)
+        matrix, flags = np.column_stack([np.diag(signs), start]), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        grain[box] += weight[box][..., None] * cv2.warpAffine(detail, matrix, (width, height), flags=flags)
+        power[box] += weight[box] ** 2
+    # Where pieces overlap, this keeps the grain's strength even.
+    return light * (1 + grain / np.sqrt(np.maximum(power, 0.25))[..., None]) - np.float32(_FLOOR)
 
-    def means(array: np.ndarray) -> np.ndarray:
-        return cv2.blur(array, (2 * half,) * 2, anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)[::half, ::half]
 
-    whole = means(donors.astype(np.float32)) > 1 - 0.5 / (2 * half) ** 2
-    energy = means(detail[..., 1] ** 2)
-    calm = whole & (energy <= np.quantile(energy[whole], _CALMEST)) if whole.any() else whole
-    return np.argwhere(calm) * half, means(picture * donors[..., None])[calm]
+def _shrunk(mask: Mask, long_side: int) -> tuple[int, int]:
+    width, height = (max(1, round(side * min(1, long_side / max(mask.shape)))) for side in mask.shape[::-1])
+    return width, height
+
+
+def _without_detail(picture: Pixels, radius: float) -> Pixels:
+    """A median keeps the step of a fold, which would otherwise be copied as a bright and a dark line."""
+    small = to_image(resize(picture, *_shrunk(picture[..., 0], REFERENCE_SIDE)))
+    median = to_pixels(cv2.medianBlur(small, 2 * max(1, round(radius * unit(small))) + 1))
+    return resize(cv2.GaussianBlur(median, (3, 3), 0), *picture.shape[1::-1])
+
+
+def _pieces(
+    colour: Pixels, usable: Mask, wanted: Mask, rng: np.random.Generator
+) -> Iterator[tuple[Mask, np.ndarray, np.ndarray]]:
+    """Cells of `wanted`, with the signs and the offset that take their x and y to a donor's.
+
+    Each piece is the mirrored or half-turned copy that covers most of what is left with calm tissue of like colour.
+    """
+    worth, left = _calm(colour[..., 1]) * usable, wanted.copy()
+    donors, last = np.argwhere(usable)[:, ::-1], np.array(usable.shape[::-1]) - 1
+    for _ in range(_MOST_PIECES if len(donors) else 0):
+        cells = np.argwhere(left)[:, ::-1]
+        if not len(cells):
+            return
+        signs = np.array([[-1, 1], [1, -1], [-1, -1]])[rng.integers(3, size=_TRIES)]
+        offsets = rng.choice(donors, _TRIES) - signs * rng.choice(cells, _TRIES)
+        sources = signs[:, None] * cells + offsets[:, None]
+        x, y = np.moveaxis(sources.clip(0, last), -1, 0)
+        unlike = np.square((colour[y, x] - colour[left]) / _COLOUR_SPREAD).mean(-1)
+        gains = worth[y, x] * ((sources >= 0) & (sources <= last)).all(-1) / (1 + 2 * unlike)
+        best = gains.sum(1).argmax()
+        taken = gains[best] > gains[best].max() / 4
+        piece = np.zeros_like(left)
+        piece[left] = taken
+        worth[y[best, taken], x[best, taken]] *= _REUSE
+        left &= ~piece
+        yield piece, signs[best], offsets[best]
+
+
+def _calm(log_light: Plane) -> Plane:
+    step = cv2.morphologyEx(log_light, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return 1 / (1 + (step / _EDGE) ** 2)

@@ -9,7 +9,8 @@ from jaxtyping import Int
 
 from polyp_jax.data.fill import smooth_fill
 from polyp_jax.data.holes import polyp_hole
-from polyp_jax.data.pixels import Image, Mask, Pixels, Plane, distance_to, to_pixels, unit
+from polyp_jax.data.overlay import overlay_text
+from polyp_jax.data.pixels import Image, Mask, Pixels, Plane, dilate, distance_to, to_pixels, unit
 from polyp_jax.data.view import clear_of_rim, field_of_view
 from polyp_metrics.errors import InputError
 
@@ -40,35 +41,44 @@ class Polyp:
 
 
 class Scene:
-    def __init__(self, image: Image, mask: Mask) -> None:
+    """Without a `view`, the field of view is found in the frame."""
+
+    def __init__(self, image: Image, mask: Mask, view: Mask | None = None) -> None:
         if image.dtype != np.uint8 or image.shape != (*mask.shape, 3) or mask.dtype != bool:
             given = f"{image.dtype} {image.shape} and {mask.dtype} {mask.shape}"
             raise InputError(f"need a uint8 (H, W, 3) frame and a bool (H, W) mask, not {given}")
+        if view is not None and (view.shape != mask.shape or view.dtype != bool):
+            raise InputError(f"need a bool view of the frame's size, {mask.shape}, not {view.dtype} {view.shape}")
         if min(mask.shape) < MIN_SIDE:
             raise InputError(f"a frame must be at least {MIN_SIDE} pixels on each side")
         self.image, self.mask = np.ascontiguousarray(image), np.ascontiguousarray(mask)
         count, self.labels, self._stats, _ = cv2.connectedComponentsWithStats(self.mask.view(np.uint8))
         if count - 1 > MAX_POLYPS:
             raise InputError(f"the mask has {count - 1} separate regions, over the limit of {MAX_POLYPS}")
-        self.unit = unit(mask)
-        self.view = field_of_view(self.image, self.mask)
+        self.unit, self.view_is_given = unit(mask), view is not None
+        self.view = field_of_view(self.image, self.mask) if view is None else np.ascontiguousarray(view)
 
     def check_editable(self) -> None:
         if not self.mask.any():
             raise CannotEdit("the mask is empty, so there is no polyp to edit")
         if (self.mask & self.view).sum() < self.mask.sum() / 2:
             raise CannotEdit("most of the polyp lies outside the field of view")
-        if (self.tissue & ~self.hole).sum() < _LEAST_TISSUE * self.view.sum():
+        if self._room < _LEAST_TISSUE * self.view.sum():
             raise CannotEdit("the polyp fills the view, and leaves no healthy tissue to paint from")
 
     @cached_property
-    def tissue(self) -> Mask:
-        return clear_of_rim(self.view)
+    def _room(self) -> int:
+        return int((self.tissue & ~polyp_hole(self.mask, self.view)).sum())
 
     @cached_property
-    def hole(self) -> Mask:
-        """What the background stage repaints to remove the polyps."""
-        return polyp_hole(self.mask, self.view)
+    def text(self) -> Mask:
+        """What the processor printed over healthy tissue. An edit leaves it in place, and never copies it."""
+        return overlay_text(self.image, self.view) & ~dilate(self.mask, _TOUCHING * self.unit)
+
+    @cached_property
+    def tissue(self) -> Mask:
+        """What an edit may be made from."""
+        return clear_of_rim(self.view) & ~self.text
 
     @cached_property
     def depth(self) -> Plane:
@@ -77,7 +87,7 @@ class Scene:
 
     @cached_property
     def borderless(self) -> Pixels:
-        """The frame with its border filled from the view, so that resampling a cut polyp pulls in no black."""
+        """The frame with its border and text filled from the tissue, so that resampling pulls in neither."""
         return smooth_fill(to_pixels(self.image), self.tissue | (self.mask & self.view))
 
     @cached_property

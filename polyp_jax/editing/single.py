@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from polyp_jax.editing.editor import Edit, Editor, check_request
+from polyp_jax.data.view_masks import read_view
+from polyp_jax.editing.change import Edit
+from polyp_jax.editing.editor import check_request, editor_for
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.datasets import read_image_and_mask
 from polyp_metrics.errors import InputError
@@ -22,18 +24,22 @@ def edit(
     shift: tuple[float, float] | None = None,
     seed: int = 0,
     model: Folder | None = None,
+    editor: str | None = None,
+    view: Folder | None = None,
 ) -> Edit:
     """Edit one frame as `Editor.edit` does, and write `out/image.png` and `out/mask.png`."""
     check_request(remove, scale, shift, seed)
     arrays = read_image_and_mask(Path(image), Path(mask))
+    given = None if view is None else Path(view)
+    view_mask = read_view(given, Path(image).stem, arrays[1].shape)
     outputs = Path(out) / "image.png", Path(out) / "mask.png"
-    check_not_inputs(outputs, [Path(image), Path(mask)])
+    check_not_inputs(outputs, [Path(image), Path(mask), given])
     for path in outputs:
         if path.exists() and software_of(path) != _SIGNATURE:
             raise InputError(f"{path}: is not from this command, and would be overwritten; choose another --out")
-    editor = Editor(model)
+    chosen = editor_for(model, editor)
     try:
-        result = editor.edit(*arrays, remove=remove, scale=scale, shift=shift, seed=seed)
+        result = chosen.edit(*arrays, remove=remove, scale=scale, shift=shift, seed=seed, view=view_mask)
     except InputError as error:
         raise InputError(f"{mask}: {error}") from error
     write_png(outputs[0], result.image, software=_SIGNATURE)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 LATENT_FACTOR = 4
 
@@ -75,9 +75,10 @@ class DenoiserConfig(Config, frozen=True, tag="denoiser", tag_field="kind"):
     betas: tuple[Beta, Beta]
     start: Annotated[int, Meta(ge=50, le=1000)] = 1000  # noise levels that are trained, and that sampling passes
     whiten: bool = True
-    # These two act only when a hole is filled, so they can be changed in a trained model's config.json.
+    # These three act only in editing, so they can be changed in a trained model's config.json.
     temperature: Annotated[float, Meta(ge=0, le=2)] = 1.0  # scales the starting noise
     grain: Annotated[float, Meta(ge=0, le=32)] = 0.0  # a background borrows the detail finer than this, in px at 512 px
+    sampling_steps: Annotated[int, Meta(ge=1, le=50)] | UnsetType = UNSET  # unset is as many as in the paper
 
     def __post_init__(self) -> None:
         if self.window % self.stride:
