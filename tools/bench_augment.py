@@ -10,40 +10,26 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from quality_edits import copy_frames, distinct_frames
+from frame_choice import distinct_frames
 
 from polyp_jax import augment, load_segmenter, train
-from polyp_jax.benchmark.augmentation import EDITS, training_stem
-from polyp_jax.editing.baseline import baseline_fill, baseline_paste
-from polyp_jax.editing.scene import Scene
-from polyp_metrics.datasets import Frame, find_frames, read_image_and_mask, read_pair
-from polyp_metrics.images import read_mask, write_png
-from polyp_metrics.manifest import image_path, mask_path, read_manifest
+from polyp_metrics.datasets import Frame, find_frames, read_pair
 from polyp_metrics.resampling import bootstrap_mean
 from polyp_metrics.segmentation.overlap import confusion
 from polyp_metrics.tables import Table
 
-ARMS = ("real", "baseline", "ours")
+ARMS = ("real", "paste", "diffusion")
 POOLS = {  # CVC-300 is in neither, since it repeats frames of CVC-ColonDB.
     "In distribution": ("Kvasir", "CVC-ClinicDB"),
     "Out of it": ("CVC-ColonDB", "ETIS-LaribPolypDB"),
 }
 
 
-def write_other_arms(work: Path) -> None:
-    """The real frames alone; and with the same edits as ours, made with no diffusion."""
-    bench = work / "ours" / EDITS
-    for sample in read_manifest(bench).samples:
-        name = f"{training_stem(sample)}.png"
-        if sample.verdict != "kept" or (work / "baseline/images" / name).exists():
-            continue
-        scene = Scene(*read_image_and_mask(image_path(bench, "real", sample.id), mask_path(bench, "real", sample.id)))
-        image = scene.image
-        if sample.transform:
-            image = baseline_paste(scene, sample.transform, baseline_fill(scene, scene.hole))
-        for arm in ("baseline",) if sample.transform else ("real", "baseline"):
-            write_png(work / arm / "masks" / name, read_mask(mask_path(bench, sample.variant, sample.id)))
-            write_png(work / arm / "images" / name, image)
+def copy_frames(frames: list[Frame], out: Path) -> None:
+    for frame in frames:
+        for kind, path in (("images", frame.image), ("masks", frame.mask)):
+            (folder := out / frame.dataset / kind).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, folder / path.name)
 
 
 def dice_of_run(work: Path, arm: str, seed: int, steps: int, frames: list[Frame]) -> np.ndarray:
@@ -67,8 +53,9 @@ def main() -> None:
     options = parser.parse_args()
     work, test = options.work, find_frames(options.data / "test")
     copy_frames(distinct_frames(find_frames(options.data / "train"), options.frames), work / "frames")
-    augment(work / "frames", work / "ours")
-    write_other_arms(work)
+    augment(work / "frames", work / "real", variants="real")
+    for editor in ARMS[1:]:
+        augment(work / "frames", work / editor, editor=editor)
     seeds = range(options.seeds)
     dice = {arm: np.array([dice_of_run(work, arm, seed, options.steps, test) for seed in seeds]) for arm in ARMS}
 
@@ -81,7 +68,7 @@ def main() -> None:
         + [bootstrap_mean((dice[arm] - dice["real"])[:, chosen].mean(0)) for arm in ARMS[1:]]
         for name, chosen in groups.items()
     ]
-    header = ["Test frames", "n", "Real", "+ baseline", "+ ours", "Gain, baseline", "Gain, ours"]
+    header = ["Test frames", "n", "Real", "+ paste", "+ diffusion", "Gain, paste", "Gain, diffusion"]
     print(Table(header, rows, "Dice of each seed, and the mean gain with its interval over frames").to_markdown())
 
 

@@ -10,7 +10,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from quality_edits import distinct_frames
+from frame_choice import distinct_frames
 
 from polyp_jax import predict, run
 from polyp_jax.benchmark.ledger import Ledger

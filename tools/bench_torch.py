@@ -96,10 +96,10 @@ def editing_sides(stage: str, options: argparse.Namespace) -> tuple[Side, Side]:
 
 
 def training_sides(options: argparse.Namespace) -> tuple[Side, Side]:
-    """The background stage's step on one device, with AdamW on both sides."""
+    """The background stage's step on one device, with AdamW and the plain denoising loss on both sides."""
     preset, batch = PRESETS[options.preset], options.train_batch
     changes = {"batch_size": batch, "precision": options.precision, "remat": options.remat, "accumulate": 1}
-    settings = replace(preset["background"], optimizer="adamw", **changes)
+    settings = replace(preset["background"], optimizer="adamw", structure=0.0, **changes)
     configs = preset["autoencoder"].network, settings.network
     frozen, arrays = map(random_arrays, configs)
     pixels, filled, hole, keys, noise = examples(batch, settings.crop, configs[1].latent_channels)

@@ -20,6 +20,7 @@ from polyp_jax.models.config import DenoiserConfig
 from polyp_metrics.manifest import PolypMove
 
 FEATHER = 4.0  # px at 512 px
+_MOST_GAIN = 3.0
 
 
 def falloff(scene: Scene, mask: Mask, reach: float, fade: float) -> Plane:
@@ -38,11 +39,12 @@ def _box(weight: Plane) -> tuple[slice, slice]:
 
 
 def paste(
-    scene: Scene, moves: Sequence[PolypMove], background: Pixels, reach: float, fade: float
+    scene: Scene, moves: Sequence[PolypMove], background: Pixels, reach: float, fade: float, relit: bool = False
 ) -> tuple[Pixels, Mask]:
     """The source's polyps, resampled once, on the background; and their new mask.
 
-    Each takes a fading collar of its surroundings along, which holds its shadow and the foot of its stalk.
+    Each takes a fading collar of its surroundings along, which holds its shadow and the foot of its stalk. If `relit`,
+    both are made as bright as their new place: the scope carries its own lamp, so the light belongs to the place.
     """
     canvas, together = background.copy(), np.zeros_like(scene.mask)
     for label, (move, mask) in enumerate(zip(moves, moved_masks(scene, moves), strict=True), start=1):
@@ -55,9 +57,21 @@ def paste(
             )
             # A collar holds healthy tissue alone: nothing of another polyp, and nothing from beyond the view.
             healthy = cv2.warpAffine(_usable(scene, label), into_box, size)
+            if relit:
+                polyp = _relit(polyp, canvas[box], (weight[box] > 0) & (weight[box] < 0.5) & (healthy > 0.99))
             canvas[box] += (weight[box] * np.maximum(healthy, mask[box]))[..., None] * (polyp - canvas[box])
         together |= mask
     return canvas, together
+
+
+def _relit(pixels: Pixels, canvas: Pixels, collar: Mask) -> Pixels:
+    """One gain for all channels keeps the polyp's colour. It is a curve that ends at white, so highlights stay."""
+    if not collar.any():
+        return pixels
+    was, wanted = (np.clip(np.median(each[collar].mean(-1) + 1) / 2, 0.05, 0.95) for each in (pixels, canvas))
+    gain = np.float32(np.clip(wanted / (1 - wanted) / (was / (1 - was)), 1 / _MOST_GAIN, _MOST_GAIN))
+    light = np.clip(pixels + 1, 0, 2)
+    return light * gain / (1 + (gain - 1) * light.mean(-1, keepdims=True) / 2) - 1
 
 
 def _usable(scene: Scene, label: int) -> Plane:

@@ -74,7 +74,8 @@ class Diffusion:
         self._run("background", holed, turns)
         pasted = [work for work in works if work.collar]
         for w in pasted:
-            w.canvas, w.mask = paste(w.change.scene, w.change.moves, w.canvas, w.collar, _COLLAR_FADE * w.collar)
+            collar = w.collar, _COLLAR_FADE * w.collar
+            w.canvas, w.mask = paste(w.change.scene, w.change.moves, w.canvas, *collar, relit=not self._plain)
         if "blend" in self._stages:
             config, reconstruct = configs["blend"], self._device.reconstruct
             blends = [Blending.of(w.change.scene, w.canvas, w.mask, config, reconstruct) for w in pasted]

@@ -1,0 +1,38 @@
+"""The frames on which a tool measures."""
+
+import argparse
+import hashlib
+from itertools import zip_longest
+from pathlib import Path
+
+from polyp_jax.data.store import is_held_out
+from polyp_metrics.datasets import Frame, find_frames
+from polyp_metrics.images import read_frame
+
+
+def distinct_frames(frames: list[Frame], count: int) -> list[Frame]:
+    """Frames from each data set in turn, none with the picture of another. A hash of the id draws the lot, so a
+    smaller choice is part of a larger one."""
+    sets: dict[str, list[Frame]] = {frame.dataset: [] for frame in frames}
+    for frame in sorted(frames, key=lambda frame: hashlib.sha256(frame.id.encode()).digest()):
+        sets[frame.dataset].append(frame)
+    chosen: dict[bytes, Frame] = {}
+    for frame in filter(None, (frame for turn in zip_longest(*sets.values()) for frame in turn)):
+        chosen.setdefault(hashlib.sha256(read_frame(frame.image)).digest(), frame)
+        if len(chosen) == count:
+            break
+    return list(chosen.values())
+
+
+def parser_with_frames(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument("--frames", type=int, default=100, help="from each DATA")
+    parser.add_argument("--held-out", action="store_true", help="only the training frames that training leaves out")
+    parser.add_argument("--model", type=Path, help="a model folder, in place of the bundled one")
+    return parser
+
+
+def chosen_frames(options: argparse.Namespace) -> list[Frame]:
+    found = ([f for f in find_frames(data) if is_held_out(f) or not options.held_out] for data in options.data)
+    return [frame for frames in found for frame in distinct_frames(frames, options.frames)]

@@ -1,0 +1,111 @@
+"""What `bench_quality.py` measures of one editor on one frame."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from instruments import disc_on_fold, fill_and_tissue, known_truth, ring_correlation, there_and_back
+
+from polyp_jax import Editor
+from polyp_jax.benchmark.samples import Order, make_samples
+from polyp_jax.benchmark.segmenters import ModelUnderTest
+from polyp_jax.data.pixels import Image, Mask
+from polyp_jax.editing.change import Edit
+from polyp_jax.editing.editor import METHOD_VERSION
+from polyp_jax.editing.scene import CannotEdit, Scene
+from polyp_metrics.datasets import Frame, read_pair
+from polyp_metrics.files import write_atomic
+from polyp_metrics.images import write_png
+from polyp_metrics.manifest import Settings
+from polyp_metrics.quality import crop_around
+from polyp_metrics.segmentation.overlap import confusion
+
+MOVED = ("size-30", "position-20")
+VARIANTS = ("real", "healthy", "sham", "control", *MOVED)
+FOUND = 0.5  # the Dice from which a polyp counts as found
+
+Edits = dict[str, Edit]  # by variant; a rejected one is missing
+Values = Iterator[tuple[str, float]]  # each with the name of its row in the table
+
+
+@dataclass(frozen=True)
+class Scores:
+    dataset: str
+    polyp_share: float
+    values: dict[str, list[float]]
+    features: dict[str, list[list[float]]]  # of a real crop and an edited one, by variant
+
+
+def frame_scores(
+    editor: Editor,
+    frame: Frame,
+    segmenters: Sequence[ModelUnderTest],
+    extract: Callable[[list[Image]], np.ndarray],
+    folder: Path,
+) -> Scores:
+    """The scores and the pictures are saved in `folder`, so that a run continues where it stopped."""
+    if not (path := folder / "scores.json").exists():
+        scene, values = Scene(*read_pair(frame)), defaultdict(list)
+        order = Order(frame.id, frame.stem, scene, VARIANTS, Settings(0, editor.model_hash, METHOD_VERSION))
+        edits = {each.sample.variant: each.edit for each in make_samples(editor, [order]) if each.edit}
+        for variant, edit in edits.items():
+            write_png(folder / f"{variant}.png", edit.image)
+        for name, value in _values(editor, scene, edits, segmenters):
+            values[name].append(float(value))
+        features = {variant: extract(list(pair)).tolist() for variant, pair in _crops(scene, edits)}
+        write_atomic(path, msgspec.json.encode(Scores(frame.dataset, float(scene.mask.mean()), values, features)))
+    return msgspec.json.decode(path.read_bytes(), type=Scores)
+
+
+def _values(editor: Editor, scene: Scene, edits: Edits, segmenters: Sequence[ModelUnderTest]) -> Values:
+    returned = list(there_and_back(editor, scene))
+    for model in segmenters:
+        yield from _costs(model, scene, edits, returned)
+    for image in returned:
+        yield "There and back: ring correlation", ring_correlation(scene, image)
+    if (disc := disc_on_fold(scene)) is not None:
+        with suppress(CannotEdit):
+            edges, error = known_truth(scene.image, editor.edit(scene.image, disc, remove=True).image, disc)
+            yield from (("Known truth: edge strength kept", edges), ("Known truth: error over Telea's", error))
+    for variant in VARIANTS[1:]:
+        yield f"Kept, %: {'size and position' if variant in MOVED else variant}", 100 * (variant in edits)
+    for edit in (edits[variant] for variant in MOVED if variant in edits):
+        yield "Size and position edits with a fill, %", 100 * (edit.hole is not None)
+
+
+def _costs(model: ModelUnderTest, scene: Scene, edits: Edits, returned: list[Image]) -> Values:
+    def marked(image: Image, mask: Mask) -> Mask:
+        return model.segment(image, mask) > 127
+
+    def lost(image: Image, mask: Mask) -> float:
+        return 100 * (dice - confusion(mask, marked(image, mask)).dice)
+
+    before = marked(scene.image, scene.mask)
+    dice = confusion(scene.mask, before).dice
+    if control := edits.get("control"):
+        yield f"Control: points lost, {model.name}", lost(control.image, control.mask)
+    if model.prompted:
+        return
+    for image in returned:
+        yield f"There and back: points lost, {model.name}", lost(image, scene.mask)
+    if healthy := edits.get("healthy"):
+        after = marked(healthy.image, healthy.mask)
+        yield f"Healthy frames with any mark, %, {model.name}", 100 * after.any()
+        if dice >= FOUND:
+            yield f"Removed polyp still marked, %, {model.name}", 100 * after[scene.mask].mean()
+    if sham := edits.get("sham"):
+        alarms = [int(each[sham.hole].any()) for each in (marked(sham.image, sham.mask), before)]
+        yield f"Sham: more alarms than untouched, points, {model.name}", 100 * (alarms[0] - alarms[1])
+
+
+def _crops(scene: Scene, edits: Edits) -> Iterator[tuple[str, Sequence[Image]]]:
+    for variant, edit in edits.items():
+        if variant == "healthy":
+            yield variant, fill_and_tissue(scene, edit.image)[::-1]
+        elif variant in MOVED or variant == "sham":
+            around = edit.hole if variant == "sham" else scene.mask | edit.mask
+            yield variant, [crop_around(image, around) for image in (scene.image, edit.image)]
