@@ -32,4 +32,5 @@ def view(
         typer.echo(f"note: kept your own masks for {abridge(written.kept)}", err=True)
     if written.empty:
         typer.echo(f"warning: found no view, and wrote no mask, for {abridge(written.empty)}", err=True)
-    typer.echo(f"Wrote {written.frames} to {out / 'pictures'}. Correct any wrong mask, and pass --view {out / 'masks'}")
+    typer.echo(f"Wrote {written.frames} {'picture' if written.frames == 1 else 'pictures'} to {out / 'pictures'}.")
+    typer.echo(f"If a view is wrong, correct its mask and pass --view {out / 'masks'}")

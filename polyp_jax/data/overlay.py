@@ -58,13 +58,17 @@ def overlay_text(image: Image, view: Mask) -> Mask:
 def _vivid_words(image: Image) -> Iterator[_Line]:
     """Level runs of a green or blue that tissue never has. JPEG blurs such print until its glyphs do not part."""
     red, green, blue = cv2.split(image)
-    vivid = (cv2.subtract(cv2.max(green, blue), red) > _VIVID).view(np.uint8)
-    words = cv2.morphologyEx(vivid, cv2.MORPH_CLOSE, np.ones((1, 9), np.uint8))
+    cold = cv2.subtract(cv2.max(green, blue), red)
+    words = cv2.morphologyEx((cold > _VIVID).view(np.uint8), cv2.MORPH_CLOSE, np.ones((1, 9), np.uint8))
     for contour in cv2.findContours(words, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         x, y, width, height = cv2.boundingRect(contour)
-        box = np.s_[y : y + height, x : x + width]
-        if _SHORTEST - 1 <= height <= _TALLEST and width >= height and words[box].mean() > 0.6:
-            yield _Line(x, y, x + width, y + height, sure=width >= 2 * height and bool(words[box].mean() > 0.7))
+        if not _SHORTEST - 1 <= height <= min(width, _TALLEST):
+            continue
+        filled = float(words[y : y + height, x : x + width].mean())
+        around = np.s_[max(0, y - height) : y + 2 * height, max(0, x - height) : x + width + height]
+        # Dye and narrow-band light are cold too, but so is what lies around them.
+        if filled > 0.6 and (cold[around] > _VIVID // 4).mean() < 0.6:
+            yield _Line(x, y, x + width, y + height, sure=width >= 2 * height and filled > 0.7)
 
 
 def _contrast(image: Image, side: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from polyp_jax.data.pixels import Image, Mask, erode, unit
 from polyp_jax.data.screen import NOISE, cold_boxes, colour_steps, contrast_with_border, corner_insets, main_band
 from polyp_jax.data.view_outline import completed, main_hull
 
-_WORKING_SIDE = 400  # px, about; the view is found on a grid of this size
+_WORKING_SIDE = 340  # px, about; the view is found on a grid of this size
 _THICKEST_PRINT = 15  # px at 512 px; anything thinner than this is not tissue
 _RIM = 4  # px at 512 px over which the picture fades into the border
 

@@ -50,6 +50,9 @@ def check_views(given: Path | None, names: Collection[str]) -> None:
         hint = f"did you mean {given / 'masks'}?" if (given / "masks").is_dir() else rule
         raise InputError(f"{given}: holds no PNG, JPEG, TIFF or BMP masks; {hint}")
     if spare := sorted(files[stem].name for stem in files.keys() - set(names)):
+        by_case = {name.casefold(): name for name in names}
+        if meant := by_case.get(Path(spare[0]).stem.casefold()):
+            rule = f"letter case counts, and the frame's id is {meant}"
         raise InputError(f"{given}: no frame for {abridge(spare)}; {rule}")
 
 

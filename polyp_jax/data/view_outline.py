@@ -33,7 +33,8 @@ def completed(hull: np.ndarray, contrast: np.ndarray) -> Mask:
     cv2.fillConvexPoly(outline, _with_mirror_images(hull) if whole is None else whole, 1)
     # Where the tissue ends sharply, the view does end.
     for start, side, away in zip(hull[seen], sides[seen], out[seen] * last.sum(), strict=True):
-        ends = start - side, start + 2 * side
+        reach = 1 if np.hypot(*side) < 12 else 4  # a short side's direction is unsure
+        ends = start - reach * side, start + (1 + reach) * side
         cv2.fillConvexPoly(outline, np.rint([*ends, ends[1] + away, ends[0] + away]).astype(np.int32), 0)
     return cv2.fillConvexPoly(outline, hull, 1).view(bool)
 
