@@ -5,17 +5,19 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from polyp_jax.data.fill import smooth_fill
+from polyp_jax.data.fill import Fill, smooth_fill
 from polyp_jax.data.holes import HOLE_MARGIN, boundary_band, training_hole
 from polyp_jax.data.pixels import Mask, Pixels, bounding_box, dilate, resize, to_pixels, unit
 from polyp_jax.data.store import TrainingFrame
 from polyp_jax.data.window import Window
 
 Example = dict[str, np.ndarray]
-Draw = Callable[[TrainingFrame, int, int, np.random.Generator], Example]  # frame, crop, resolution
+Draw = Callable[[TrainingFrame, int, int, np.random.Generator, Fill], Example]  # frame, crop, resolution
 
 
-def tissue_example(frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator) -> Example:
+def tissue_example(
+    frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator, _: Fill = smooth_fill
+) -> Example:
     """A crop from anywhere, at any of the scales that editing uses."""
     height, width = frame.polyp.shape
     side = min(round(max(height, width) * crop / resolution * 2 ** rng.uniform(0, 1)), height, width)
@@ -23,19 +25,25 @@ def tissue_example(frame: TrainingFrame, crop: int, resolution: int, rng: np.ran
     return _turned({"pixels": window.cut_filled(_recoloured(frame, rng, 0.5), frame.tissue)}, rng)
 
 
-def hole_example(frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator) -> Example:
+def hole_example(
+    frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator, fill: Fill = smooth_fill
+) -> Example:
     """A hole in healthy tissue, so that the network never learns to paint a polyp."""
     hole = training_hole(frame.image, frame.polyp, frame.tissue, rng)
-    return _turned(_inpainting(frame, hole, crop, resolution, 2 ** rng.uniform(-0.5, 0.15), rng), rng)
+    return _turned(_inpainting(frame, hole, crop, resolution, 2 ** rng.uniform(-0.5, 0.15), rng, fill), rng)
 
 
-def band_example(frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator) -> Example:
+def band_example(
+    frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator, fill: Fill = smooth_fill
+) -> Example:
     """A band along a real polyp's outline."""
     band = boundary_band(frame.polyp, frame.tissue, 2 ** rng.uniform(-0.5, 0.5))
-    return _turned(_inpainting(frame, band, crop, resolution, 2 ** rng.uniform(0, 0.6), rng), rng)
+    return _turned(_inpainting(frame, band, crop, resolution, 2 ** rng.uniform(0, 0.6), rng, fill), rng)
 
 
-def segmenter_example(frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator) -> Example:
+def segmenter_example(
+    frame: TrainingFrame, crop: int, resolution: int, rng: np.random.Generator, _: Fill = smooth_fill
+) -> Example:
     """The frame as a square, turned, stretched, zoomed and recoloured, as another scope might have taken it.
 
     Public frames all hold a polyp, and a network that sees nothing else marks something in every frame. So one example
@@ -67,12 +75,12 @@ def _beside(polyp: Mask) -> tuple[slice, slice]:
 
 
 def _inpainting(
-    frame: TrainingFrame, hole: Mask, crop: int, resolution: int, zoom: float, rng: np.random.Generator
+    frame: TrainingFrame, hole: Mask, crop: int, resolution: int, zoom: float, rng: np.random.Generator, fill: Fill
 ) -> Example:
     window = Window.around(hole, crop, resolution, zoom)
     pixels, tissue = window.cut_known(_recoloured(frame, rng, 0.8), frame.tissue)
     gap = window.cut(hole) > 0.5
-    filled = smooth_fill(pixels, tissue & ~gap)
+    filled = fill(pixels, tissue & ~gap)
     return {"pixels": np.where(tissue[..., None], pixels, filled), "filled": filled, "hole": gap}
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from polyp_jax.data.fill import smooth_fill
+from polyp_jax.data.fill import fill_named, smooth_fill
 from polyp_jax.data.holes import BAND_INSIDE, HOLE_MARGIN, boundary_band
 from polyp_jax.data.pixels import Mask, Pixels, Plane, bounding_box, dilate, distance_to
 from polyp_jax.data.window import Window
@@ -107,7 +107,7 @@ class Inpainting:
             picture = cv2.copyTo(painted, zone.view(np.uint8), canvas.copy())
             return with_grain(picture, donors, zone, config.grain, np.random.default_rng(seed))
 
-        return cls(canvas, weight, window, *_blanked(scene, canvas, hole | (kept == 1), window), detailed)
+        return cls(canvas, weight, window, *_blanked(scene, canvas, hole | (kept == 1), window, config), detailed)
 
     @classmethod
     def of_band(cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig) -> "Inpainting":
@@ -117,7 +117,9 @@ class Inpainting:
         weight = falloff(scene, band, FEATHER, FEATHER) * (1 - core)
         window = _window(falloff(scene, polyp, HOLE_MARGIN, FEATHER), config)
         own = canvas - window.spread(window.cut_filled(canvas, scene.tissue), canvas.shape)
-        return cls(canvas, weight, window, *_blanked(scene, canvas, band, window), lambda painted: painted + own)
+        return cls(
+            canvas, weight, window, *_blanked(scene, canvas, band, window, config), lambda painted: painted + own
+        )
 
     @property
     def inputs(self) -> tuple[np.ndarray, ...]:
@@ -133,10 +135,10 @@ class Inpainting:
         return canvas
 
 
-def _blanked(scene: Scene, canvas: Pixels, hole: Mask, window: Window) -> tuple[Pixels, Mask]:
+def _blanked(scene: Scene, canvas: Pixels, hole: Mask, window: Window, config: DenoiserConfig) -> tuple[Pixels, Mask]:
     pixels, known = window.cut_known(canvas, scene.tissue & ~hole)
     gap = window.cut(hole) >= 0.5
-    return smooth_fill(pixels, known & ~gap), gap
+    return fill_named(config.first_guess)(pixels, known & ~gap), gap
 
 
 @dataclass(frozen=True)

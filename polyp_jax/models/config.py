@@ -79,6 +79,8 @@ class DenoiserConfig(Config, frozen=True, tag="denoiser", tag_field="kind"):
     temperature: Annotated[float, Meta(ge=0, le=2)] = 1.0  # scales the starting noise
     grain: Annotated[float, Meta(ge=0, le=32)] = 0.0  # a background borrows the detail finer than this, in px at 512 px
     sampling_steps: Annotated[int, Meta(ge=1, le=50)] | UnsetType = UNSET  # unset is as many as in the paper
+    # The fill that a `smooth` condition starts from. `folds` carries edges through the hole, and unset does not.
+    first_guess: Literal["folds"] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if self.window % self.stride:

@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from polyp_jax.data.examples import Draw, Example
+from polyp_jax.data.fill import fill_named
 from polyp_jax.data.store import FrameStore, TrainingFrame
 from polyp_jax.training.settings import Settings
 
@@ -44,7 +45,8 @@ class Batches:
 
 def draw_example(frame: TrainingFrame, draw: Draw, settings: Settings, step: int, row: int) -> Example:
     rng = np.random.default_rng([settings.seed, 1, step, row])
-    return draw(frame, settings.crop, settings.resolution, rng) | {
+    fill = fill_named(getattr(settings.network, "first_guess", None))
+    return draw(frame, settings.crop, settings.resolution, rng, fill) | {
         "key": rng.integers(2**32, size=2, dtype=np.uint32),
         "level": np.asarray((row + rng.random()) / settings.batch_size, np.float32),
     }
