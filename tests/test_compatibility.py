@@ -9,13 +9,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
+from etils import epath
 
 import polyp_jax.cli
 import polyp_metrics.cli
-from polyp_jax import Editor, predict, score_review, train
-from polyp_jax.weights.folder import STAGES, read_weights
-from polyp_metrics import InputError, read_result, score_robustness
-from polyp_metrics.images import read_map
+from polyp_jax import Editor, build, predict, score_review, train
+from polyp_jax.benchmark.review.sitting import Sitting
+from polyp_jax.training.record import read_record
+from polyp_jax.weights.folder import STAGES, read_config, read_weights, write_weights
+from polyp_metrics import InputError, read_result, score_robustness, write_report
+from polyp_metrics.images import read_frame, read_map, read_mask
+from polyp_metrics.manifest import read_manifest
 
 STORED = Path(__file__).parent / "stored"
 PACKAGES = ["polyp_jax", "polyp_metrics"]
@@ -25,7 +29,7 @@ SHOWN_IN_THE_MANUAL = {
     "polyp_jax.training.hosts": ["join_hosts"],
     "polyp_jax.training.planning": ["plan"],
 }
-FOR_OUR_OWN_USE = {"Editor": {"backgrounds", "deliver", "place"}}
+FOR_OUR_OWN_USE = {"Editor": {"make"}}
 FOR_OUR_OWN_USE["Annotations"] = {"checked", "in_frame_order", "refuse", "require", "take"}
 
 
@@ -68,9 +72,17 @@ def test_the_public_api_is_the_listed_one():
     assert not offered - listed, "add these to api.txt, if they are meant to last"
 
 
-@pytest.fixture(params=sorted(path.name for path in STORED.iterdir() if path.is_dir()))
-def stored(request, tmp_path):
-    return shutil.copytree(STORED / request.param, tmp_path / "stored")
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(STORED / "1", tmp_path / "stored")
+
+
+def version_of(path):
+    return json.loads(path.read_text())["version"]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
 def test_a_stored_model_gives_its_stored_predictions(stored):
@@ -93,6 +105,73 @@ def test_a_stored_checkpoint_trains_on(stored):
     assert [report.step for report in reports] == [20, 21]
     for name, array in read_weights(stored / "model", "autoencoder").arrays.items():
         np.testing.assert_allclose(array, before.arrays[name], atol=0.01)
+    assert [version_of(stored / "model" / name) for name in ("config.json", "training/autoencoder/run.json")] == [2, 2]
+
+
+@pytest.mark.parametrize("method", ["diffusion", "paper"])
+def test_a_first_release_model_still_edits(stored, method):
+    editor, before = Editor(stored / "model", method=method), contents(stored)
+    image, mask = (
+        read_frame(stored / "frames/images/synthetic-0.png"),
+        read_mask(stored / "frames/masks/synthetic-0.png"),
+    )
+    for request, area in (({"remove": True}, 0), ({"scale": 0.5}, 0.25), ({"shift": (0.1, 0.1)}, 1)):
+        edit = editor.edit(image, mask, **request)
+        assert edit.mask.sum() / mask.sum() == pytest.approx(area, abs=0.05)
+        assert (edit.image != image).any(-1)[mask].mean() > 0.5
+        assert not edit.image[~image.any(-1)].any()
+    assert contents(stored) == before
+
+
+def test_writing_into_a_first_release_model_raises_its_version_and_keeps_the_rest(stored):
+    before = json.loads((stored / "model/config.json").read_text())
+    write_weights(stored / "model", "blend", read_weights(stored / "model", "blend"))
+    assert json.loads((stored / "model/config.json").read_text()) == before | {"version": 2}
+
+
+def test_a_first_release_benchmark_is_predicted_reviewed_and_reported_anew(stored):
+    bench, manifest = stored / "run/benchmark", (stored / "run/benchmark/manifest.json").read_bytes()
+    predict(bench, stored / "maps", segmenter=stored / "model")
+    sitting = Sitting(bench, "test", "curate", None)
+    _, token, cast, left = sitting.state()
+    assert (cast, left) == (2, 6)
+    sitting.answer(token, "reject")
+    page = write_report(score_robustness(bench, {"again": stored / "maps"}), stored / "run").read_text()
+    assert "the diffusion editor of the first release" in page
+    assert "3 of 8 edits seen, and 2 left out" in page
+    assert (bench / "manifest.json").read_bytes() == manifest
+
+
+@pytest.mark.parametrize(("complete", "advice"), [(True, "still open it"), (False, "release that began it")])
+@pytest.mark.parametrize("editor", ["diffusion", "paper", "warp"])
+def test_a_first_release_benchmark_is_never_continued_with_other_edits(stored, editor, complete, advice):
+    path, model = stored / "run/benchmark/manifest.json", None if editor == "warp" else stored / "model"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"complete": complete}))
+    before = contents(stored)
+    with pytest.raises(InputError, match=f"built by an earlier release.*{advice}.*another --out"):
+        build(stored / "frames", path.parent, model=model, editor=editor, checks=False)
+    assert contents(stored) == before
+
+
+def test_the_files_of_version_2_open_whole(stored):
+    shutil.copytree(STORED / "2", stored, dirs_exist_ok=True)
+    background = read_config(stored / "model").stages.background
+    assert (background.sampling_steps, background.first_guess) == (4, "folds")
+    assert Editor(stored / "model").model_hash != read_manifest(stored / "run/benchmark").settings.model_hash
+    settings = read_record(epath.Path(stored / "model/training/background")).settings
+    assert (settings.structure, settings.network) == (10, background)
+    bench, before = stored / "warp/benchmark", read_result(stored / "warp/report.json")
+    predict(bench, stored / "warp/predictions/model", segmenter=stored / "model")
+    now = score_robustness(bench, {"model": stored / "warp/predictions/model"}).scores
+    assert now.details["provenance"]["benchmark"] == before.details["provenance"]["benchmark"]
+    assert (read_manifest(bench).settings.editor, now.groups["model"]["healthy"]["n"]) == ("warp", 0)
+    assert now.groups["model"]["size-20"]["drop"] == pytest.approx(before.groups["model"]["size-20"]["drop"])
+    assert Sitting(bench, "test", "curate", None).state()[2:] == (1, 0)
+
+
+def test_a_new_benchmark_has_version_2(stored):
+    build(stored / "frames", stored / "new", editor="warp", variants="real")
+    assert version_of(stored / "new/manifest.json") == 2
 
 
 def test_a_stored_benchmark_gives_its_stored_result_less_what_its_votes_reject(stored):

@@ -1,6 +1,6 @@
 """The manifest of a benchmark folder: what each sample was made from, and how."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,7 +11,7 @@ from polyp_metrics.files import read_text, write_atomic
 from polyp_metrics.versions import decode_versioned
 
 MANIFEST_NAME = "manifest.json"
-MANIFEST_VERSION = 1
+MANIFEST_VERSION = 2
 
 # Ids and variants become file names, so a manifest must not be able to point outside its folder.
 FileName = Annotated[str, msgspec.Meta(pattern=r"\A(?!\.\.?\Z)[^/\\\x00]+\Z")]
@@ -54,7 +54,7 @@ class Sample:
     reason: str | None = None
     transform: tuple[PolypMove, ...] = ()
     redraws: tuple[str, ...] = ()  # the check that each earlier draw failed
-    area_ratio: float | None = None  # the new mask's over the old one's; for `sham`, its hole's over that of `healthy`
+    area_ratio: float | None = None  # the new mask's over the old one's; for `sham`, what it removed over the polyp
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Settings:
     model_hash: str
     method: int  # rises whenever the editor's output changes
     checks: bool = True  # False if every edit was kept unchecked
-    editor: str = "diffusion"
+    editor: str = "diffusion"  # the only one in version 1, which did not name it
 
 
 @dataclass(frozen=True)
@@ -108,4 +108,5 @@ def read_manifest(bench: Path, *, unfinished: bool = False) -> Manifest:
 
 
 def write_manifest(bench: Path, manifest: Manifest) -> None:
-    write_atomic(bench / MANIFEST_NAME, msgspec.json.format(msgspec.json.encode(manifest), indent=1))
+    text = msgspec.json.encode(replace(manifest, version=MANIFEST_VERSION))
+    write_atomic(bench / MANIFEST_NAME, msgspec.json.format(text, indent=1))

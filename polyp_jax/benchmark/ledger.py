@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -22,11 +22,10 @@ from polyp_metrics.manifest import (
 )
 
 _SETTING_NAMES = {
+    "editor": "editor",  # first, since another editor has another model too
     "seed": "seed",
     "model_hash": "model or way of decoding",
-    "method": "version of the editing method",
     "checks": "choice of checks",
-    "editor": "editor",
 }
 
 
@@ -47,6 +46,7 @@ class Ledger:
         samples: tuple[Sample, ...] = ()
         if (self.bench / MANIFEST_NAME).exists():
             stored = read_manifest(self.bench, unfinished=True)
+            self._check_method(stored)
             if conflict := self._conflict(stored):
                 raise InputError(
                     f"{self.bench}: was built with {conflict}; repeat that command, or choose another --out"
@@ -86,10 +86,26 @@ class Ledger:
     def _is_whole(self, sample: Sample) -> bool:
         return sample.verdict == "rejected" or all(path.exists() for path in self.files(sample))
 
+    def _check_method(self, stored: Manifest) -> None:
+        """No choice of options gives the pixels of another version, so repeating the command would not help."""
+        before, now = stored.settings.method, self.plan.settings.method
+        if before == now:
+            return
+        left = (
+            "`polyp-jax predict`, `polyp-jax review` and `polyp-metrics robustness` still open it"
+            if stored.complete
+            else "Only the release that began it can finish it"
+        )
+        raise InputError(
+            f"{self.bench}: was built by {'an earlier' if before < now else 'a later'} release, whose edits differ "
+            f"(version {before} of the editing method, not {now}), so this one cannot continue it. {left}; "
+            "to build, choose another --out"
+        )
+
     def _conflict(self, stored: Manifest) -> str | None:
-        for name, before in asdict(stored.settings).items():
-            if before != (now := getattr(self.plan.settings, name)):
-                return f"another {_SETTING_NAMES[name]} ({str(before)[:12]}, not {str(now)[:12]})"
+        for name, label in _SETTING_NAMES.items():
+            if (before := getattr(stored.settings, name)) != (now := getattr(self.plan.settings, name)):
+                return f"another {label} ({str(before)[:12]}, not {str(now)[:12]})"
         if extra := [variant for variant in stored.variants if variant not in self.plan.variants]:
             return f"more variants ({', '.join(extra)})"
         planned = {source.id: source.sha256 for source in self.plan.sources}

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import jax
 import safetensors.numpy
 from etils import epath
 from jax.sharding import Mesh
 
 from polyp_jax.models.networks import shapes_of
 from polyp_jax.training.checkpoints import has_checkpoint
+from polyp_jax.training.first_release import once_bundled
 from polyp_jax.training.mesh import check_batch, make_mesh
-from polyp_jax.training.record import RUN_NAME, RunRecord, check_same_run, read_record, run_folder
+from polyp_jax.training.record import RUN_NAME, RunRecord, changed_settings, check_same_run, read_record, run_folder
 from polyp_jax.training.settings import Settings, resolve_settings
 from polyp_jax.training.step import count_parameters
 from polyp_jax.weights import folder as model_folder
@@ -185,8 +187,15 @@ def _find_autoencoder(agenda: Agenda, request: Request, slot: _Slot, offered: We
 
 
 def _task(request: Request, slot: _Slot, init: Weights | None, channels: int | None) -> Task:
-    stage, tuned = slot.stage, init.config if init else None
-    settings = resolve_settings(stage, request.preset, request.config, tuned, channels, **request.flags)
+    stage, begun = slot.stage, slot.record if slot.resumable or slot.exported else None
+    if begun and request.init and Path(request.init).resolve() == model_folder.BUNDLED.resolve():
+        init = once_bundled(stage, begun.init) or init
+
+    def suits(offered: Settings) -> bool:
+        return not changed_settings(begun.settings, offered) if begun else offered.splits_over(jax.device_count())
+
+    tuned = init.config if init else None
+    settings = resolve_settings(stage, request.preset, request.config, tuned, channels, suits, **request.flags)
     network = settings.network
     if init and network != init.config and shapes_of(network) != shapes_of(init.config):
         raise InputError(f"{request.config}: changes the {stage} network, so the weights of --init do not fit it")

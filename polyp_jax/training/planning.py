@@ -70,8 +70,10 @@ def plan(
     """
     file = Path(config) if config else None
     autoencoder: Any = resolve_settings("autoencoder", preset, file).network
-    settings = resolve_settings(stage, preset, file, None, autoencoder.latent_channels, batch_size=batch_size)
-    devices = _devices(topology)
+    devices, channels = _devices(topology), autoencoder.latent_channels
+    settings = resolve_settings(
+        stage, preset, file, None, channels, lambda each: each.splits_over(len(devices)), batch_size=batch_size
+    )
     if batch_size is None:
         multiple = len(devices) * settings.accumulate
         settings = replace(settings, batch_size=settings.batch_size + -settings.batch_size % multiple)

@@ -9,7 +9,7 @@ from polyp_jax.weights.storage import read_whole, write_whole
 from polyp_metrics.errors import InputError
 from polyp_metrics.versions import decode_versioned
 
-RUN_VERSION = 1  # of the record, and of the arrays in the checkpoints beside it
+RUN_VERSION = 2  # of the record, and of the arrays in the checkpoints beside it
 RUN_NAME = "run.json"
 # The length of a run, how often it reports, and how a step is compiled and fitted into memory.
 _FREE_TO_CHANGE = {"steps", "save_every", "log_every", "accumulate", "remat", "quick_compile"}
@@ -38,13 +38,18 @@ def write_record(folder: epath.Path, record: RunRecord) -> None:
     write_whole(folder / RUN_NAME, msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
 
 
-def check_same_run(folder: epath.Path, stored: RunRecord, record: RunRecord) -> None:
-    before, now = (msgspec.structs.asdict(each.settings) for each in (stored, record))
-    changes = [
+def changed_settings(stored: Settings, wanted: Settings) -> list[str]:
+    """The differences that would make it another run."""
+    before, now = msgspec.structs.asdict(stored), msgspec.structs.asdict(wanted)
+    return [
         "the network" if name == "network" else f"{name} (was {before[name]}, is {now[name]})"
         for name in now
         if name not in _FREE_TO_CHANGE and before[name] != now[name]
     ]
+
+
+def check_same_run(folder: epath.Path, stored: RunRecord, record: RunRecord) -> None:
+    changes = changed_settings(stored.settings, record.settings)
     changes += [label for name, label in _INPUTS.items() if getattr(stored, name) != getattr(record, name)]
     if changes:
         raise InputError(

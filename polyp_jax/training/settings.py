@@ -1,6 +1,8 @@
 """What decides the outcome of training one stage, and the named presets."""
 
 import tomllib
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -53,6 +55,9 @@ class Settings(Config, frozen=True):
         if self.batch_size % self.accumulate:
             raise ValueError(f"the batch size, {self.batch_size}, must be a multiple of accumulate, {self.accumulate}")
 
+    def splits_over(self, devices: int) -> bool:
+        return self.batch_size % (devices * self.accumulate) == 0
+
 
 def _small_denoiser(unet: UNetConfig, channels: int, window: int, resolution: int) -> DenoiserConfig:
     # These betas put most of the 20 or 50 steps at the low noise levels where the texture of mucosa is decided.
@@ -72,7 +77,8 @@ def _tiny() -> dict[str, Settings]:
     }
 
 
-def _compact() -> dict[str, Settings]:
+def _first_compact() -> dict[str, Settings]:
+    """The preset as the first release had it. Runs that began with it go on with it, so it must not change."""
     inpainter = _small_denoiser(UNetConfig((32, 64, 96), 1, groups=8), 8, 192, 384)
     base = Settings(inpainter, 128, 384, 10_000, 8, 1.5e-3)
     segmenter = SegmenterConfig((32, 64, 96, 128), 192)
@@ -83,6 +89,15 @@ def _compact() -> dict[str, Settings]:
         "blend": replace(base, network=replace(inpainter, condition="none", start=200), crop=96, steps=1500),
         "boundary": replace(base, steps=2500),
         "segmenter": replace(base, network=segmenter, crop=192, steps=3000, batch_size=8, weight_decay=0.1),
+    }
+
+
+def _compact() -> dict[str, Settings]:
+    background, segmenter = FIRST_COMPACT["background"], FIRST_COMPACT["segmenter"]
+    inpainter = replace(background.network, betas=(0.002, 0.03), window=128, first_guess="folds", sampling_steps=6)
+    return FIRST_COMPACT | {
+        "background": replace(background, network=inpainter, batch_size=12, ema=0.997, structure=10.0),
+        "segmenter": replace(segmenter, batch_size=12, learning_rate=1.2e-3),
     }
 
 
@@ -103,6 +118,7 @@ def _paper() -> dict[str, Settings]:
     }
 
 
+FIRST_COMPACT = _first_compact()
 PRESETS = {"tiny": _tiny(), "compact": _compact(), "paper": _paper()}
 
 
@@ -112,17 +128,35 @@ def resolve_settings(
     config_file: Path | None = None,
     network: NetworkConfig | None = None,
     latent_channels: int | None = None,
+    suits: Callable[[Settings], bool] = lambda _: True,
     **flags: int | None,
 ) -> Settings:
     """The preset, then the network of the model being fine-tuned, then the file, then the flags that are not None.
 
-    A preset's denoiser takes the `latent_channels` of the autoencoder that it is trained on.
+    A preset's denoiser takes the `latent_channels` of the autoencoder that it is trained on. Where `compact` gives
+    settings that are invalid or that `suits` refuses, it falls back on its first batch size, which eight devices can
+    share, and then on its first settings. If none of them suits, the present ones stand.
     """
     if preset not in PRESETS:
         raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
     if stage not in STAGES:
         raise InputError(f"unknown stage {stage!r}; choose from {', '.join(STAGES)}")
-    base = PRESETS[preset][stage]
+    base, first = PRESETS[preset][stage], FIRST_COMPACT[stage]
+    for each in (base, replace(base, batch_size=first.batch_size), first) if preset == "compact" else ():
+        with suppress(InputError):
+            if suits(settings := _overridden(stage, each, config_file, network, latent_channels, flags)):
+                return settings
+    return _overridden(stage, base, config_file, network, latent_channels, flags)
+
+
+def _overridden(
+    stage: str,
+    base: Settings,
+    config_file: Path | None,
+    network: NetworkConfig | None,
+    latent_channels: int | None,
+    flags: dict[str, int | None],
+) -> Settings:
     values = msgspec.to_builtins(base)
     if network is not None and network != base.network:
         values |= {"network": msgspec.to_builtins(network)} | _scale_of(network, base.crop)

@@ -31,7 +31,7 @@ from polyp_metrics.versions import decode_versioned
 __all__ = ["export_diffusers", "import_diffusers"]
 
 _RECORD_KEY = "_polyp_jax"  # diffusers carries a private key of config.json through `from_` and `save_pretrained`
-_RECORD_VERSION = 1
+_RECORD_VERSION = 2  # only for a denoiser with a newer field, so that the first release reads every other export
 _UNET = "unet."
 
 
@@ -67,11 +67,12 @@ def export_diffusers(stage: str, model: Folder, out: Folder) -> None:
     """Write one stage of the model folder `model` as a folder that diffusers' `from_pretrained` loads."""
     _check_stage(stage)
     weights = read_weights(model, stage)
-    config, record = weights.config, _Record(_RECORD_VERSION, weights.steps, weights.autoencoder)
+    config, record = weights.config, _Record(1, weights.steps, weights.autoencoder)
     if isinstance(config, DenoiserConfig):
         arrays, whitening = _split(weights.arrays)
         lists = {name: whitening[name].ravel().tolist() for name in sorted(whitening)}
-        record = msgspec.structs.replace(record, denoiser=config, whitening=lists)
+        version = _RECORD_VERSION if config.sampling_steps or config.first_guess else record.version
+        record = msgspec.structs.replace(record, version=version, denoiser=config, whitening=lists)
         options, files = configs.unet_options(config), {SCHEDULER_NAME: _json(configs.scheduler_options(config))}
     elif isinstance(config, LdmAutoencoderConfig):
         arrays, options, files = dict(weights.arrays), configs.autoencoder_options(config), {}

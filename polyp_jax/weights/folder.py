@@ -26,7 +26,7 @@ from polyp_jax.weights.storage import read_whole, write_whole
 from polyp_metrics.errors import InputError
 from polyp_metrics.versions import decode_versioned
 
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 BUNDLED = Path(__file__).with_name("compact")
 CONFIG_NAME = "config.json"
 DENOISERS = ("background", "blend", "boundary")
@@ -128,6 +128,8 @@ def write_weights(
 
 
 def write_config(folder: Folder, config: ModelConfig) -> None:
+    """A config that was read at an earlier version may hold newer fields by now, so it gets the present one."""
+    config = msgspec.structs.replace(config, version=MODEL_VERSION)
     write_whole(epath.Path(folder) / CONFIG_NAME, msgspec.json.format(msgspec.json.encode(config), indent=1) + b"\n")
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,8 @@ from polyp_jax.weights import folder as model_folder
 from polyp_jax.weights.claims import locked
 from polyp_jax.weights.folder import STAGES, has_stage, read_weights, write_weights
 from polyp_metrics.errors import InputError
+
+STORED = Path(__file__).parents[1] / "stored"
 
 
 class Began(Exception):
@@ -163,8 +166,81 @@ def test_another_run_in_the_same_folder_is_refused(refused, trained, frames, ran
     shutil.copy(data / "masks/synthetic-1.png", data / "masks/synthetic-2.png")
     refused("the training frames", "autoencoder", data=data)
     record = trained / "training/autoencoder/run.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 2, "more": 1}))
-    refused("format version 2 is newer", "autoencoder")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 3, "more": 1}))
+    refused("format version 3 is newer", "autoencoder")
+
+
+@pytest.fixture
+def first_release_run(out):
+    """Puts in place a record that the first release wrote for the `compact` preset. Gives its frames and its path."""
+
+    def place(stage, name):
+        folder, model = out / "training" / stage, STORED / "1/model"
+        # Any checkpoint will do, since none is read before the first report.
+        shutil.copytree(model / "training/autoencoder/checkpoints", folder / "checkpoints")
+        record = json.loads((STORED / f"1-compact/{name}.json").read_text())
+        if record["autoencoder"]:
+            write_weights(out, "autoencoder", autoencoder := read_weights(model_folder.BUNDLED, "autoencoder"))
+            record["autoencoder"] = autoencoder.digest
+        else:
+            model_folder.write_config(out, model_folder.ModelConfig())
+        (folder / "run.json").write_text(json.dumps(record))
+        return STORED / "1/frames", folder / "run.json"
+
+    return place
+
+
+@pytest.mark.parametrize("init", [None, "bundled"])
+@pytest.mark.parametrize("stage", ["background", "segmenter"])
+def test_a_first_release_run_of_the_compact_preset_goes_on_as_it_began(begin, refused, first_release_run, stage, init):
+    data, path = first_release_run(stage, f"{stage}-tuned" if init else stage)
+    before, command = json.loads(path.read_text()), {"data": data, "preset": "compact", "init": init}
+    refused("other settings: .*seed", stage, **command, seed=1)
+    refused(r"batch_size \(was 8, is 12\)", stage, **command, batch_size=12)
+    for _ in range(2):  # the second time, from the record that the first one wrote
+        assert begin(stage, **command)[:2] == (stage, 20)
+        assert json.loads(path.read_text()) == before | {
+            "settings": before["settings"] | {"structure": 0},
+            "version": 2,
+        }
+
+
+def test_a_first_release_run_knows_the_bundled_weights_that_have_since_changed(
+    begin, refused, first_release_run, random_model, monkeypatch
+):
+    data, _ = first_release_run("segmenter", "segmenter-tuned")
+    refused("the --init model", "segmenter", data=data, preset="compact", init=random_model)
+    monkeypatch.setattr(model_folder, "BUNDLED", random_model)
+    assert begin("segmenter", data, preset="compact", init="bundled")[:2] == ("segmenter", 20)
+
+
+def test_a_new_run_takes_the_present_compact_preset(begin, out):
+    for stage in ("background", "segmenter"):
+        begin(stage, preset="compact")
+    background, segmenter = (
+        json.loads((out / "training" / stage / "run.json").read_text())["settings"]
+        for stage in ("background", "segmenter")
+    )
+    assert [background[key] for key in ("structure", "batch_size", "ema")] == [10, 12, 0.997]
+    assert (background["network"]["betas"], background["network"]["window"]) == ([0.002, 0.03], 128)
+    assert (segmenter["batch_size"], segmenter["learning_rate"]) == (12, 1.2e-3)
+    for stage in ("blend", "boundary"):
+        other = PRESETS["compact"][stage]
+        assert (other.structure, other.batch_size, other.network.betas, other.network.window) == (
+            0,
+            8,
+            (1e-5, 0.015),
+            192,
+        )
+
+
+def test_the_compact_preset_keeps_a_batch_of_8_where_12_cannot_be_split(begin, out, tmp_path, monkeypatch):
+    (tmp_path / "eight.toml").write_text("accumulate = 8")
+    assert resolve_settings("background", "compact", tmp_path / "eight.toml").batch_size == 8
+    monkeypatch.setattr("jax.device_count", lambda: 8)
+    begin("background", preset="compact")
+    settings = json.loads((out / "training/background/run.json").read_text())["settings"]
+    assert (settings["batch_size"], settings["structure"]) == (8, 10)
 
 
 def test_a_run_that_saved_nothing_gives_way_to_other_settings(begin):

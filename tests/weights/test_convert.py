@@ -79,6 +79,13 @@ def test_export_then_import_returns_the_same_bits_and_settings(stage, config, tm
     assert identity(imported(tmp_path, stage)) == identity(weights)
 
 
+@pytest.mark.parametrize(("fields", "version"), [({}, 1), ({"sampling_steps": 4}, 2), ({"first_guess": "folds"}, 2)])
+def test_only_an_export_that_the_first_release_cannot_read_is_marked_newer(fields, version, tmp_path):
+    exported(tmp_path, "background", config := replace(INPAINTER, **fields))
+    assert json.loads((tmp_path / "theirs/config.json").read_text())["_polyp_jax"]["version"] == version
+    assert imported(tmp_path, "background").config == config
+
+
 @pytest.mark.parametrize("seed", range(6))
 @needs_torch
 def test_any_unet_survives_being_loaded_and_saved_by_diffusers(seed, tmp_path):
@@ -184,7 +191,7 @@ def test_a_foreign_unet_takes_its_pipelines_scheduler(tmp_path):
         (0, {"latent_channels": 4}, "do not fit config.json"),
         (0, {"layers_per_block": "two"}, "layers_per_block"),
         (0, {"_class_name": "AutoencoderTiny"}, "holds AutoencoderTiny"),
-        (0, {"_polyp_jax": {"version": 2}}, "newer than this release"),
+        (0, {"_polyp_jax": {"version": 3}}, "newer than this release"),
         (1, {"vq_embed_dim": 8}, "vq_embed_dim is 8"),
         (1, {"down_block_types": ["AttnDownEncoderBlock2D"] * 3}, "down_block_types"),
         (2, {"flip_sin_to_cos": False}, "flip_sin_to_cos is False"),

@@ -50,7 +50,7 @@ def test_another_stages_file_does_not_fit(model):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2, "new": 1}, "newer"),
+        ({"version": 3, "new": 1}, "newer"),
         ({"stages": {"../blend": {}}}, "unknown field"),
         ({"stages": {}}, "no blend"),
     ],
