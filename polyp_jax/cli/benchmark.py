@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -105,9 +106,13 @@ def build(
     except HostLost as error:
         typer.echo(f"error: {error}", err=True)
         os._exit(1)
-    reasons = Counter(sample.reason for sample in manifest.samples)
-    typer.echo(f"{reasons.pop(None, 0)} samples from {len(manifest.sources)} frames are in {out}")
-    for reason, count in reasons.items():
+    kept = sum(sample.verdict == "kept" for sample in manifest.samples)
+    typer.echo(f"{kept} samples from {len(manifest.sources)} frames are in {out}")
+    _print_rejections(sample.reason for sample in manifest.samples)
+
+
+def _print_rejections(reasons: Iterable[str | None]) -> None:
+    for reason, count in Counter(filter(None, reasons)).items():
         typer.echo(f"{count} rejected: {reason}")
 
 
@@ -140,7 +145,9 @@ def augment(
     checks: Checks = True,
 ) -> None:
     """Write a training set: the frames and their edits, in images/ and masks/. Never give it test frames."""
+    from polyp_jax.benchmark.augmentation import EDITS
     from polyp_jax.cli.bars import Bars
+    from polyp_metrics.manifest import read_manifest
 
     with Bars() as bars:
         stems = polyp_jax.augment(
@@ -156,3 +163,4 @@ def augment(
             progress=bars,
         )
     typer.echo(f"{len(stems)} frames and edits are in {out / 'images'} and {out / 'masks'}")
+    _print_rejections(sample.reason for sample in read_manifest(out / EDITS).samples)

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -127,6 +128,19 @@ def test_a_variant_with_every_sample_rejected_has_no_scores_and_still_a_report(t
     assert [stored["groups"]["m"]["size-20"][key] for key in ("n", "dice", "drop", "drop_ci")] == [0, None, None, None]
     assert stored["summary"]["m"]["mean_drop"] == pytest.approx(0.2)
     assert stored["summary"]["m"]["paper_average"] is None
+
+
+@pytest.mark.parametrize("empty", [["healthy"], ["size-20", "position-20"], list(BOXES)[1:]])
+def test_the_report_says_which_variants_kept_nothing_and_why(tmp_path, empty):
+    bench = build(tmp_path / "bench", rejected={(variant, f"f{index}") for variant in empty for index in range(3)})
+    folders = {s.__name__: predict(bench, tmp_path / s.__name__, s) for s in (perfect, stuck)}
+    result = score_robustness(bench, folders)
+    page = write_report(result, tmp_path / "out").read_text()
+    assert re.findall(r"No (\S+) sample was kept.*because: left the view", page) == empty
+    assert ("false alarms were not measured" in page) == ("healthy" in empty) != ("raised an alarm" in page)
+    assert (result.scores.summary["stuck"]["mean_drop"] is None) == ("size-20" in empty)
+    for path in (tmp_path / "out").iterdir():
+        assert not re.search(r"\b(nan|NaN|None)\b", re.sub(r'base64,[^"]*', "", path.read_text())), path.name
 
 
 def test_a_real_healthy_frame_is_scored_under_fpr_and_not_under_dice(tmp_path):

@@ -1,6 +1,7 @@
 """Write the report: one self-contained HTML file, with JSON, CSV and LaTeX beside it."""
 
 import base64
+from dataclasses import replace
 from pathlib import Path
 
 import jinja2
@@ -9,7 +10,7 @@ from polyp_metrics.files import write_atomic
 from polyp_metrics.results import refuse_foreign_files
 from polyp_metrics.robustness import gallery, tables
 from polyp_metrics.robustness.scoring import RobustnessResult
-from polyp_metrics.robustness.wording import describe_variant, findings, ranking
+from polyp_metrics.robustness.wording import describe_editor, describe_variant, findings, ranking
 
 
 def check_report_folder(out: Path | str) -> None:
@@ -20,6 +21,8 @@ def write_report(result: RobustnessResult, out: Path | str) -> Path:
     """Write report.html, report.json, report.csv and report.tex in `out`, and return the first one's path."""
     check_report_folder(out)
     paper_tables = [tables.drop_table(result), tables.net_drop_table(result), tables.alarm_table(result)]
+    editor = describe_editor(result.manifest.settings)
+    paper_tables = [replace(table, title=f"{table.title}; edits by {editor}") for table in paper_tables]
     # All four are made before any is written, so that an unreadable frame cannot leave new and old files mixed.
     files = {
         "report.json": result.scores.to_json(),
@@ -46,6 +49,7 @@ def _html(result: RobustnessResult) -> str:
     return environment.get_template("report.html.jinja").render(
         scores=result.scores,
         manifest=result.manifest,
+        editor=describe_editor(result.manifest.settings),
         findings=findings(result),
         ranking=ranking(result),
         describe_variant=describe_variant,

@@ -13,7 +13,7 @@ from polyp_metrics.results import Result
 from polyp_metrics.robustness import drops
 from polyp_metrics.robustness.frames import ALARM_VARIANTS, Pixels, PredictionFolder, count_pixels, find_predictions
 from polyp_metrics.robustness.units import Units, find_units
-from polyp_metrics.robustness.yields import kept_moves, rejections, yields
+from polyp_metrics.robustness.yields import empty_variants, kept_moves, rejections, yields
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.votes import REJECTED_IN_REVIEW, curated, read_ballots
 
@@ -147,6 +147,9 @@ def _sample_notes(manifest: Manifest, units: Units, clustered: bool) -> Sequence
     notes = [] if manifest.settings.checks else ["The edits were not checked, so a drop may be a faulty edit's doing."]
     if rejected := sum(sample.verdict != "kept" for sample in manifest.samples):
         notes.append(f"Rejected edits: {rejected}. Each drop is taken over the frames that its variant kept.")
+    for variant, reasons in empty_variants(manifest).items():
+        missing = "its false alarms were not measured" if variant in ALARM_VARIANTS else "it is in no score or mean"
+        notes.append(f"No {variant} sample was kept, so {missing}. Rejected because: {'; '.join(reasons)}.")
     if healthy := sum(not source.polyps for source in manifest.sources):
         notes.append(f"Source frames with no polyp: {healthy}. They are left out of Dice, and scored under FPR.")
     if units.duplicates:

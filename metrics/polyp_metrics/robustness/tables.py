@@ -6,6 +6,7 @@ from typing import Any
 from polyp_metrics.resampling import Estimate
 from polyp_metrics.robustness.frames import edit_variants
 from polyp_metrics.robustness.scoring import RobustnessResult
+from polyp_metrics.robustness.wording import describe_editor
 from polyp_metrics.tables import Cell, Table
 
 _CSV_COUNTS = ("n", "n_healthy", "n_drop", "n_net_drop")
@@ -27,7 +28,7 @@ def robustness_table(result: RobustnessResult) -> Table:
             alarm_rate = s["alarm_rate"] if s["n_healthy"] else ""
             rows.append([name, variant, s["n"], s["dice"], drop, net_drop, s["fpr"], alarm_rate])
     header = ["Segmenter", "Variant", "n", "Dice", "Drop [95%]", "Net of control [95%]", "FPR", "Alarm rate"]
-    return Table(header, rows, digits=[3, 3, 3, 3, 3, 3, 4, 3])
+    return Table(header, rows, f"Edits by {describe_editor(result.manifest.settings)}", [3, 3, 3, 3, 3, 3, 4, 3])
 
 
 def csv_table(result: RobustnessResult) -> Table:

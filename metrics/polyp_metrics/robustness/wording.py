@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from polyp_metrics.manifest import Settings
 from polyp_metrics.resampling import FEWEST_UNITS, Estimate
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.tables import format_cell
@@ -38,6 +39,11 @@ def ranking(result: RobustnessResult) -> str | None:
         f"{format_cell(abs(pair[key]))} less than {runner_up}, {verdict}. "
         "Read that beside Dice on real, since a poor segmenter has little to lose."
     )
+
+
+def describe_editor(settings: Settings) -> str:
+    """The first release's editor shares only its name with the present `diffusion`."""
+    return f"the {settings.editor} editor{' of the first release' * (settings.method == 1)}"
 
 
 def describe_variant(variant: str) -> str:

@@ -45,6 +45,16 @@ def rejections(manifest: Manifest) -> list[dict[str, Any]]:
     return [{"variant": variant, "reason": reason, "n": n} for (variant, reason), n in counts.items()]
 
 
+def empty_variants(manifest: Manifest) -> dict[str, list[str]]:
+    """Each variant whose samples were all rejected, with the reasons, the commonest first."""
+    kept = {sample.variant for sample in manifest.samples if sample.verdict == "kept"}
+    reasons: dict[str, Counter[str]] = {}
+    for sample in manifest.samples:
+        if sample.variant not in kept:
+            reasons.setdefault(sample.variant, Counter())[sample.reason or "no reason recorded"] += 1
+    return {variant: [reason for reason, _ in counts.most_common()] for variant, counts in reasons.items()}
+
+
 def _realised(samples: Sequence[Sample]) -> dict[str, Any]:
     kept = [sample for sample in samples if sample.verdict == "kept"]
     moves = [main_move(sample) for sample in kept if sample.transform]
