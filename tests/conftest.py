@@ -54,6 +54,15 @@ def random_editor(random_model):
     return Editor(random_model)
 
 
+@pytest.fixture(scope="session")
+def editors(random_model, random_editor):
+    """One of each method, by name."""
+    from polyp_jax import Editor
+
+    plain = {method: Editor(method=method) for method in ("warp", "paste")}
+    return {"diffusion": random_editor, "paper": Editor(random_model, method="paper"), **plain}
+
+
 @pytest.fixture
 def small_frames(tmp_path):
     """A data set of three synthetic frames."""

@@ -164,3 +164,19 @@ def test_predictions_are_never_mixed(small_frames, random_model, random_editor, 
         predict(tmp_path / "b1", tmp_path / "maps", segmenter=random_model)
     with pytest.raises(InputError, match="other weights"):
         predict(moved, tmp_path / "maps", segmenter="unet")
+
+
+def test_a_build_is_never_continued_with_another_editor_or_view(small_frames, tmp_path):
+    build(small_frames, tmp_path / "b", editor="warp", variants="control")
+    before = contents(tmp_path / "b")
+    write_png(tmp_path / "view.png", np.ones((96, 120), bool))
+    with pytest.raises(InputError, match=r"another editor \(warp, not paste\)"):
+        build(small_frames, tmp_path / "b", editor="paste", variants="control")
+    with pytest.raises(InputError, match="or view of it"):
+        build(small_frames, tmp_path / "b", editor="warp", variants="control", view=tmp_path / "view.png")
+    assert contents(tmp_path / "b") == before
+
+
+def test_an_editor_and_the_name_of_another_are_refused(small_frames, random_editor, tmp_path):
+    with pytest.raises(InputError, match="give only one"):
+        build(small_frames, tmp_path / "b", model=random_editor, editor="warp")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from polyp_jax import review, score_review
+from polyp_jax import build, review, score_review
 from polyp_jax.benchmark.review.queues import blind_queue
 from polyp_jax.benchmark.review.realism import agreement
 from polyp_jax.benchmark.review.sitting import Sitting
@@ -204,3 +204,17 @@ def test_votes_that_would_be_miscounted_are_refused(bench, plant, message):
     plant(bench)
     with pytest.raises(InputError, match=message):
         score_review(bench)
+
+
+def test_a_warp_benchmark_is_reviewed_on_its_kept_edits_or_refused_if_it_has_none(small_frames, tmp_path):
+    build(small_frames, bench := tmp_path / "b", editor="warp", variants="healthy,sham")
+    with pytest.raises(InputError, match="has no edits to review"):
+        Sitting(bench, "A", "blind", None)
+    build(small_frames, bench, editor="warp", variants="healthy,sham,control")
+    for mode, answer in (("blind", "real"), ("curate", "keep")):
+        sitting = Sitting(bench, "A", mode, None)
+        while (state := sitting.state())[0]:
+            assert image_path(bench, state[0].variant, state[0].id).exists()
+            sitting.answer(state[1], answer)
+        assert stored(bench, mode) == [answer] * 3
+    assert set(score_review(bench).groups) <= {"real", "control"}

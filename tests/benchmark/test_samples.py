@@ -1,12 +1,11 @@
-import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
 
 from polyp_jax import Editor, build
-from polyp_jax.benchmark import samples
-from polyp_jax.data.holes import sham_hole
+from polyp_jax.data.holes import sham_polyp
 from polyp_jax.data.synthetic import synthetic_frame
+from polyp_jax.editing.change import Change
 from polyp_jax.editing.checks import OUT_OF_VIEW, SEAM
 from polyp_jax.editing.scene import Scene
 from polyp_metrics.images import read_frame, read_mask
@@ -14,14 +13,14 @@ from polyp_metrics.manifest import hole_path, image_path, mask_path, read_manife
 
 
 @pytest.fixture
-def build_with(small_frames, random_editor, tmp_path, monkeypatch):
-    """One frame's sample of a variant, when the checks on its draws give these answers."""
+def build_with(small_frames, editors, tmp_path, monkeypatch):
+    """One frame's sample of a variant, when the checks on its draws give these answers. `paper` always draws noise."""
 
     def make(variant, *faults):
         answers = iter(faults)
-        monkeypatch.setattr(samples, "find_fault", lambda *edit: next(answers, None) if edit[-1] else None)
+        monkeypatch.setattr("polyp_jax.editing.editor.find_fault", lambda *_: next(answers, None))
         bench = tmp_path / f"{variant}{faults}"
-        build(small_frames, bench, model=random_editor, variants=variant, limit=1)
+        build(small_frames, bench, model=editors["paper"], variants=variant, limit=1)
         return read_manifest(bench).samples[-1], image_path(bench, variant, "synthetic-0")
 
     return make
@@ -49,8 +48,9 @@ def test_three_failures_reject_the_sample_and_leave_no_file(build_with):
     assert not path.exists()
 
 
-def test_a_sham_fills_healthy_tissue_and_leaves_the_polyp_alone(small_frames, random_editor, tmp_path):
-    build(small_frames, bench := tmp_path / "b", model=random_editor, variants="sham", checks=False)
+@pytest.mark.parametrize("method", ["diffusion", "paste", "paper"])
+def test_a_sham_fills_healthy_tissue_and_leaves_the_polyp_alone(small_frames, editors, method, tmp_path):
+    build(small_frames, bench := tmp_path / "b", model=editors[method], variants="sham", checks=False)
     for name in (f"synthetic-{index}" for index in range(3)):
         real, sham = (read_frame(image_path(bench, variant, name)) for variant in ("real", "sham"))
         polyp, hole = read_mask(mask_path(bench, "real", name)), read_mask(hole_path(bench, name))
@@ -61,10 +61,13 @@ def test_a_sham_fills_healthy_tissue_and_leaves_the_polyp_alone(small_frames, ra
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_shams_hole_is_as_large_as_the_polyps_where_there_is_room(seed):
+def test_a_shams_hole_is_as_large_as_the_polyps_where_there_is_room(editors, seed):
     scene = Scene(*synthetic_frame(seed, 420, 512))
-    hole = sham_hole(scene.mask, scene.tissue, np.random.default_rng(seed))
-    assert 0.8 < hole.sum() / (ndimage.distance_transform_edt(~scene.mask) <= 20).sum() < 1.1
+    place = sham_polyp(scene.mask, scene.tissue, np.random.default_rng(seed))
+    [papers] = editors["paper"].make([Change(scene, 0, remove=place)])
+    assert 0.8 < papers.hole.sum() / (ndimage.distance_transform_edt(~scene.mask) <= 20).sum() < 1.1
+    sham, healthy = editors["diffusion"].make([Change(scene, 0, remove=each) for each in (place, scene.mask)])
+    assert 0.8 < sham.hole.sum() / healthy.hole.sum() < 1.1
 
 
 def test_the_whole_frame_option_changes_pixels_far_from_the_polyp(random_model, random_editor):
@@ -72,7 +75,8 @@ def test_the_whole_frame_option_changes_pixels_far_from_the_polyp(random_model, 
     ours, papers = (
         editor.edit(image, mask, scale=1.2) for editor in (random_editor, Editor(random_model, whole_frame=True))
     )
-    far = cv2.dilate(ours.mask.view(np.uint8), np.ones((25, 25))) == 0
+    moved = ndimage.distance_transform_edt(~mask)[ours.mask].max()
+    far = ndimage.distance_transform_edt(~ours.mask) > 0.08 * 120 + 3 * moved
     np.testing.assert_array_equal(ours.mask, papers.mask)
     assert not (ours.image != image).any(-1)[far].any()
     assert (papers.image != image).any(-1)[far].mean() > 0.5

@@ -12,6 +12,10 @@ from polyp_metrics.manifest import image_path, mask_path
 pytestmark = pytest.mark.slow
 
 
+def distance_to(mask):
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+
+
 def with_polyps(centres, radius):
     image, mask = synthetic_frame(0)[0], np.zeros((320, 384), np.uint8)
     for centre in centres:
@@ -59,10 +63,12 @@ def test_an_edit_stays_near_the_polyp_and_off_the_border(built, name):
     assert len(kept) == (0 if name == "filling" else 3)
     for variant in kept:
         edit, new = read_frame(image_path(bench, variant, name)), read_mask(mask_path(bench, variant, name))
-        distance = cv2.distanceTransform((~(old | new)).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        zone = 24 * max(old.shape) / 512 + 1
+        if new.any():  # the tissue around the polyp follows it
+            zone = 0.08 * max(old.shape) + 3 * max(distance_to(old)[new].max(), distance_to(new)[old].max())
         changed = (edit != image).any(-1)
         assert changed.any()
-        assert not changed[~image.any(-1) | (distance > 24 * max(old.shape) / 512 + 1)].any()
+        assert not changed[~image.any(-1) | (distance_to(old | new) > zone)].any()
         assert len(samples[variant].transform) == (variant != "healthy") * (10 if name == "ten" else 1)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from polyp_jax.data.pixels import dilate
 from polyp_jax.editing import checks
+from polyp_jax.editing.change import Edit
 from polyp_jax.editing.checks import Inspection, find_fault
 from polyp_jax.editing.geometry import moved_masks, nudged
 from polyp_jax.editing.scene import Scene
@@ -32,10 +33,11 @@ class Case:
         self.mask = disc(side, x, 256, 60) & self.clean.any(-1)
         polyp = ([200, 90, 80] + 7 * texture(seed + 1, side)).astype(np.uint8)
         self.scene = Scene(np.where(self.mask[..., None], polyp, self.clean), self.mask)
+        self.hole = disc(side, x, 256, 80) & self.clean.any(-1)
 
     def fault_of_fill(self, fill):
-        image = np.where(self.scene.hole[..., None], fill, self.scene.image).astype(np.uint8)
-        return find_fault(self.scene, image, self.scene.hole, np.zeros_like(self.mask))
+        image = np.where(self.hole[..., None], fill, self.scene.image).astype(np.uint8)
+        return find_fault(self.scene, Edit(image, np.zeros_like(self.mask), hole=self.hole))
 
     def fault_of_shift(self, pixels):
         matrix = ((1.0, 0.0, pixels * self.side / 512), (0.0, 1.0, 0.0))
@@ -43,7 +45,7 @@ class Case:
         moves = (PolypMove(polyp.box, 1.0, (matrix[0][2] / polyp.box[2], 0.0), matrix, polyp.cut),)
         [mask] = moved_masks(self.scene, moves)
         moved = cv2.warpAffine(self.scene.image, np.array(matrix), mask.shape)
-        return find_fault(self.scene, np.where(mask[..., None], moved, self.clean), self.scene.hole, mask, moves)
+        return find_fault(self.scene, Edit(np.where(mask[..., None], moved, self.clean), mask, moves, hole=self.hole))
 
 
 @pytest.fixture(params=[(0, 288), (1, 512), (2, 900)])
@@ -55,7 +57,7 @@ def test_a_clean_edit_passes(case):
     assert case.fault_of_fill(case.clean) is None
     assert case.fault_of_fill(tissue(7, case.side)) is None
     assert case.fault_of_shift(25) is None
-    assert find_fault(case.scene, case.scene.image, case.scene.hole, case.mask, nudged(case.scene)) is None
+    assert find_fault(case.scene, Edit(case.scene.image, case.mask, nudged(case.scene), hole=case.hole)) is None
 
 
 @pytest.mark.parametrize("strength", [1.0, 0.5])
@@ -80,7 +82,8 @@ def test_a_blotchy_fill_is_caught_though_its_detail_is_right(case):
 def test_paint_on_the_border_and_a_polyp_pushed_out_of_view_are_caught(case):
     painted = case.clean.copy()
     painted[3, 3] = 90
-    assert find_fault(case.scene, painted, case.scene.hole, np.zeros_like(case.mask)) == checks.OUT_OF_VIEW
+    for hole in (case.hole, None):
+        assert find_fault(case.scene, Edit(painted, np.zeros_like(case.mask), hole=hole)) == checks.OUT_OF_VIEW
     assert case.fault_of_shift(270) == checks.OUT_OF_VIEW
 
 
@@ -93,5 +96,6 @@ def test_an_exposed_cut_edge_is_caught():
 def test_the_detail_ratio_follows_the_fills_contrast():
     flat = np.array([190, 120, 100])
     scene = Scene((flat + 8 * texture(0, 512)).astype(np.uint8), disc(512, 256, 256, 100))
-    image = np.where(dilate(scene.mask, 20)[..., None], flat + 4 * texture(1, 512), scene.image).astype(np.uint8)
-    assert Inspection.of(scene, image, scene.hole, scene.mask & False).detail == pytest.approx(0.5, abs=0.04)
+    hole = dilate(scene.mask, 20)
+    image = np.where(hole[..., None], flat + 4 * texture(1, 512), scene.image).astype(np.uint8)
+    assert Inspection.of(scene, image, hole, scene.mask & False).detail == pytest.approx(0.5, abs=0.04)

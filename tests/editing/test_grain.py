@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from polyp_jax.editing.grain import borrowed_grain
+from polyp_jax.editing.grain import with_grain
 
 
 def frame(strength=1.0):
@@ -14,7 +14,7 @@ def frame(strength=1.0):
 
 
 def grain(picture, donors, zone):
-    return borrowed_grain(picture, donors, zone, 6, np.random.default_rng(1))
+    return (with_grain(picture, donors, zone, 6, np.random.default_rng(1)) - picture) * zone[..., None]
 
 
 def test_a_fill_gets_the_grain_of_tissue_of_its_own_colour():
@@ -34,4 +34,4 @@ def test_nothing_is_borrowed_from_a_polyp_or_from_a_highlight():
 def test_no_grain_is_made_up_where_the_frame_has_none_to_lend():
     picture, zone = frame(0.0)
     assert np.abs(grain(picture, ~zone, zone)).max() < 1e-3
-    assert not grain(frame()[0], zone & False, zone).any()
+    assert np.abs(grain(frame()[0], zone & False, zone)).max() < 1e-6
