@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from polyp_jax.benchmark.segmenters import ModelUnderTest, Specs, load_segmenters
 from polyp_jax.data.pixels import Mask
-from polyp_jax.data.view_masks import read_view
+from polyp_jax.data.view_masks import read_view_of_file
 from polyp_jax.editing.change import Change, Edit
 from polyp_jax.editing.editor import METHOD_VERSION, Editor, check_request, editor_for
 from polyp_jax.editing.geometry import Shift, scaled, shifted
@@ -56,7 +56,7 @@ def sweep(
     out, amounts = Path(out), _amounts(scales, shifts, seed)
     refuse_foreign_files(out / "sweep.json", [".png"])
     arrays = read_image_and_mask(Path(image), Path(mask))
-    view_mask = read_view(None if view is None else Path(view), Path(image).stem, arrays[1].shape)
+    view_mask = read_view_of_file(view, Path(image), arrays[1].shape)
     try:
         scene = Scene(*arrays, view_mask)
         scene.check_editable()

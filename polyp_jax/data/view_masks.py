@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,15 @@ def read_view(given: Path | None, name: str, shape: tuple[int, int]) -> Mask | N
         raise InputError(f"{path}: the view's size is {describe_size(view)}, but {name} is {shape[1]} x {shape[0]}")
     if not view.any():
         raise InputError(f"{path}: the view is empty; paint the tissue white and the rest black")
+    return view
+
+
+def read_view_of_file(given: str | PathLike[str] | None, image: Path, shape: tuple[int, int]) -> Mask | None:
+    """For a command that edits one frame, where a folder with no mask for it is a mistake."""
+    if given is None:
+        return None
+    if (view := read_view(Path(given), image.stem, shape)) is None:
+        raise InputError(f"{given}: holds no mask named {image.stem}; give the file of this frame's view")
     return view
 
 

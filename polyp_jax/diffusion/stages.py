@@ -13,6 +13,7 @@ from polyp_jax.models.layers import Features
 from polyp_jax.models.networks import Autoencoder
 
 STEPS = {"background": 50, "blend": 20, "boundary": 20}
+_RETOUCH_FROM = 200  # the noise level, as in the paper's blend stage
 
 
 def row_noise(keys: Array, like: Latent) -> Latent:
@@ -34,6 +35,24 @@ def inpaint(
     noise = denoiser.config.temperature * row_noise(keys, model.context)
     diffused = ddim_loop(model, model.schedule, noise, steps, denoiser.config.start)
     return autoencoder.decode(model.from_diffused(diffused).astype(dtype)).astype(jnp.float32)
+
+
+def retouch(
+    autoencoder: Autoencoder,
+    denoiser: Denoiser,
+    filled: Features,
+    hole: PixelMask,
+    draft: Features,
+    keys: Array,
+    steps: int,
+    dtype: DTypeLike = jnp.float32,
+) -> Features:
+    """What a short run of an inpainter changes in the hole of `draft`. The autoencoder's blur cancels in it."""
+    model = Conditioned.on_hole(denoiser, autoencoder, filled, hole, dtype)
+    before, start = model.to_diffused(encode(autoencoder, draft, dtype)), min(_RETOUCH_FROM, denoiser.config.start)
+    after = blend_loop(model, model.schedule, before, before, jnp.zeros(()), row_noise(keys, before), steps, start)
+    new, old = (autoencoder.decode(model.from_diffused(each).astype(dtype)) for each in (after, before))
+    return new.astype(jnp.float32) - old.astype(jnp.float32)
 
 
 def blend(

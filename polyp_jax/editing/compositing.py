@@ -169,3 +169,24 @@ class Blending:
     def finish(self, decoded: Pixels) -> Pixels:
         """Only what the denoiser changed is laid on, so the autoencoder's blur cancels."""
         return self.canvas + self.weight[..., None] * self.window.spread(decoded - self.unchanged, self.canvas.shape)
+
+
+@dataclass(frozen=True)
+class Retouching:
+    """One frame's turn in the boundary stage, starting from the polyp's real outline and not from a blank band."""
+
+    band: Inpainting
+    draft: Pixels  # the window as it is
+
+    @classmethod
+    def of(cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig) -> "Retouching":
+        band = Inpainting.of_band(scene, canvas, polyp, config)
+        return cls(band, band.window.cut_filled(canvas, scene.tissue))
+
+    @property
+    def inputs(self) -> tuple[np.ndarray, ...]:
+        return *self.band.inputs, self.draft
+
+    def finish(self, change: Pixels) -> Pixels:
+        band = self.band
+        return band.canvas + band.weight[..., None] * band.window.spread(change, band.canvas.shape)

@@ -10,7 +10,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
 from polyp_jax.data.pixels import Pixels
-from polyp_jax.diffusion.stages import STEPS, blend, inpaint
+from polyp_jax.diffusion.stages import STEPS, blend, inpaint, retouch
 from polyp_jax.models.config import AutoencoderConfig, DenoiserConfig
 from polyp_jax.models.layers import use_winograd
 from polyp_jax.models.networks import Arrays, assemble
@@ -29,7 +29,7 @@ def run_stage(
 ) -> Array:
     autoencoder, denoiser = map(assemble, configs, arrays)
     use_winograd(denoiser)
-    stage: Any = blend if configs[1].condition == "none" else inpaint
+    stage: Any = blend if configs[1].condition == "none" else inpaint if len(inputs) == 2 else retouch
     return stage(autoencoder, denoiser, *inputs, jax.random.wrap_key_data(keys, impl="threefry2x32"), steps, dtype)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from polyp_jax.data.holes import HOLE_MARGIN, fitted_margin, polyp_hole
 from polyp_jax.data.pixels import Image, Mask, Pixels, resize, to_image, to_pixels
 from polyp_jax.editing.change import Change, Edit
-from polyp_jax.editing.compositing import FEATHER, Blending, Inpainting, falloff, paste
+from polyp_jax.editing.compositing import FEATHER, Blending, Inpainting, Retouching, falloff, paste
 from polyp_jax.editing.device import DeviceStages
 from polyp_jax.editing.flow import SCALES, carry
 from polyp_jax.editing.geometry import part_of
@@ -81,8 +81,8 @@ class Diffusion:
             blends = [Blending.of(w.change.scene, w.canvas, w.mask, config, reconstruct) for w in pasted]
             self._run("blend", pasted, blends)
         if "boundary" in self._stages:
-            turns = [Inpainting.of_band(w.change.scene, w.canvas, w.mask, configs["boundary"]) for w in pasted]
-            self._run("boundary", pasted, turns)
+            turn = Inpainting.of_band if self._plain else Retouching.of
+            self._run("boundary", pasted, [turn(w.change.scene, w.canvas, w.mask, configs["boundary"]) for w in pasted])
         return [Edit(to_image(w.canvas), w.mask, w.change.moves, hole=w.hole if w.hole.any() else None) for w in works]
 
     def decode_whole(self, image: Image) -> Image:
@@ -111,7 +111,7 @@ class Diffusion:
     def _margin(self, polyp: Mask) -> float:
         return HOLE_MARGIN if self._plain else fitted_margin(polyp)
 
-    def _run(self, stage: str, works: Sequence[_Work], turns: Sequence[Inpainting | Blending]) -> None:
+    def _run(self, stage: str, works: Sequence[_Work], turns: Sequence[Inpainting | Blending | Retouching]) -> None:
         decoded = self._device.run(stage, [turn.inputs for turn in turns], [work.change.seed for work in works])
         for work, turn, window in zip(works, turns, decoded, strict=True):
             if not np.isfinite(window).all():

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from polyp_jax.data.view_masks import read_view
+from polyp_jax.data.view_masks import read_view_of_file
 from polyp_jax.editing.change import Edit
 from polyp_jax.editing.editor import check_request, editor_for
 from polyp_jax.weights.folder import Folder
@@ -30,10 +30,9 @@ def edit(
     """Edit one frame as `Editor.edit` does, and write `out/image.png` and `out/mask.png`."""
     check_request(remove, scale, shift, seed)
     arrays = read_image_and_mask(Path(image), Path(mask))
-    given = None if view is None else Path(view)
-    view_mask = read_view(given, Path(image).stem, arrays[1].shape)
+    view_mask = read_view_of_file(view, Path(image), arrays[1].shape)
     outputs = Path(out) / "image.png", Path(out) / "mask.png"
-    check_not_inputs(outputs, [Path(image), Path(mask), given])
+    check_not_inputs(outputs, [Path(image), Path(mask), None if view is None else Path(view)])
     for path in outputs:
         if path.exists() and software_of(path) != _SIGNATURE:
             raise InputError(f"{path}: is not from this command, and would be overwritten; choose another --out")
