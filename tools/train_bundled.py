@@ -24,16 +24,13 @@ from polyp_jax.weights.folder import (
     write_weights,
 )
 
-STEPS = {"autoencoder": 8000, "segmenter": 8000, "background": 9000, "boundary": 2000, "blend": 1000, "widen": 1500}
-
-# Most of the training is on 128 px crops, which cost less than half as much. This fits it to the window of editing.
-WIDEN = "crop = 192\nlearning_rate = 5e-4\nseed = 1\n"
+STEPS = {"autoencoder": 8000, "segmenter": 12_500, "background": 16_000, "boundary": 2000, "blend": 1000}
 
 # Every report made with the model shows these. They must agree with docs/model-card.md.
 NOTES = (
-    "These edits come from the small bundled model, which was trained for under two hours on a CPU. Small fills "
-    "pass at a glance. In large ones, folds and the lumen's edge fade out. A fill's texture is borrowed from "
-    "elsewhere in the frame, and polyp outlines come out softer than real ones.",
+    "These edits come from the small bundled model, which was trained for a few hours on a CPU. Size and position "
+    "edits are mostly real tissue, bent along with the polyp. A large fill is smoother than real tissue, and its fine "
+    "texture is borrowed from elsewhere in the frame.",
     "No clinician has judged these edits. Read each drop net of control, and each alarm beside sham. "
     "For research only.",
 )
@@ -55,10 +52,10 @@ def seed_from_background(model: Path, start: Path) -> None:
         write_weights(start, stage, replace(background, config=config, arrays=arrays, autoencoder=None))
 
 
-def pack(out: Path, folders: dict[str, Path]) -> None:
-    for stage, folder in folders.items():
+def pack(model: Path, out: Path) -> None:
+    for stage in STAGES:
         # The denoisers name their autoencoder by its digest, which rounding would change. It is small anyway.
-        write_weights(out, stage, read_weights(folder, stage), "float32" if stage == "autoencoder" else "float16")
+        write_weights(out, stage, read_weights(model, stage), "float32" if stage == "autoencoder" else "float16")
     write_config(out, ModelConfig(notes=NOTES, stages=read_config(out).stages))
 
 
@@ -71,7 +68,7 @@ def main() -> None:
     for name, steps in STEPS.items():
         parser.add_argument(f"--{name}", type=int, default=steps, metavar="STEPS")
     options = parser.parse_args()
-    model, start, wide = (options.work / name for name in ("model", "start", "wide"))
+    model, start = options.work / "model", options.work / "start"
 
     def train_each(stages: tuple[str, ...], init: Path | None) -> None:
         for stage in stages:
@@ -84,10 +81,7 @@ def main() -> None:
     if not options.init:
         seed_from_background(model, start)
     train_each(("boundary", "blend"), options.init or start)
-    if options.widen:
-        (config := options.work / "widen.toml").write_text(WIDEN)
-        train("background", options.data, wide, steps=options.widen, init=model, config=config, progress=show)
-    pack(options.out, {stage: wide if stage == "background" and options.widen else model for stage in STAGES})
+    pack(model, options.out)
 
 
 if __name__ == "__main__":

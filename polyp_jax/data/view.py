@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from polyp_jax.data.morphology import opened, square, transposed
-from polyp_jax.data.pixels import Image, Mask, erode, unit
+from polyp_jax.data.pixels import Image, Mask, dilate, erode, unit
 from polyp_jax.data.screen import NOISE, cold_boxes, colour_steps, contrast_with_border, corner_insets, main_band
 from polyp_jax.data.view_outline import completed, main_hull
 
@@ -45,6 +45,9 @@ def _view_of(image: Image, polyp: Mask) -> Mask:
         # The outline cuts across small dents and takes in JPEG's ringing, so near it each pixel must be lit itself.
         core = cv2.erode(outline.view(np.uint8), square(2 * _RIM * scale)).view(bool)
         clearly_lit = contrast > (cv2.dilate(contrast, square(3)) // 3).clip(NOISE, 4 * NOISE)
+        # A box is found a little too large. Beside a black one, that would leave a bright line of the old picture.
+        beside_black = dilate(opened(insets & ~lit, 7), 3) & dilate(~insets, 3)
+        insets &= ~(beside_black & clearly_lit)
         window[:] = opened((core | outline & clearly_lit) & ~insets, 3)
     return view
 

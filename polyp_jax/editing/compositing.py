@@ -11,7 +11,7 @@ import numpy as np
 
 from polyp_jax.data.fill import fill_named, smooth_fill
 from polyp_jax.data.holes import BAND_INSIDE, HOLE_MARGIN, boundary_band
-from polyp_jax.data.pixels import Mask, Pixels, Plane, bounding_box, dilate, distance_to
+from polyp_jax.data.pixels import Mask, Pixels, Plane, bounding_box, dilate, distance_to, to_image
 from polyp_jax.data.window import Window
 from polyp_jax.editing.geometry import moved_masks
 from polyp_jax.editing.grain import with_grain
@@ -21,6 +21,7 @@ from polyp_metrics.manifest import PolypMove
 
 FEATHER = 4.0  # px at 512 px
 _MOST_GAIN = 3.0
+_HIGHLIGHT = 30  # levels above its surroundings, in the darkest channel
 
 
 def falloff(scene: Scene, mask: Mask, reach: float, fade: float) -> Plane:
@@ -101,13 +102,17 @@ class Inpainting:
         kept = falloff(scene, polyp, 2 * FEATHER, FEATHER)
         weight = falloff(scene, hole, FEATHER, FEATHER) * (1 - kept)
         window, zone = _window(weight, config), weight > 0
-        donors = scene.tissue & ~dilate(zone | polyp, FEATHER * scene.unit)
+        donors = scene.donors & ~dilate(zone | polyp, FEATHER * scene.unit)
 
         def detailed(painted: Pixels) -> Pixels:
             picture = cv2.copyTo(painted, zone.view(np.uint8), canvas.copy())
             return with_grain(picture, donors, zone, config.grain, np.random.default_rng(seed))
 
-        return cls(canvas, weight, window, *_blanked(scene, canvas, hole | (kept == 1), window, config), detailed)
+        hidden = hole | (kept == 1)
+        pixels, known = window.cut_known(canvas, scene.tissue & ~hidden)
+        gap = window.cut(hidden) >= 0.5
+        known &= ~gap & ~_highlights_beside(gap, pixels, known)
+        return cls(canvas, weight, window, fill_named(config.first_guess)(pixels, known), gap, detailed)
 
     @classmethod
     def of_band(cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig) -> "Inpainting":
@@ -117,9 +122,9 @@ class Inpainting:
         weight = falloff(scene, band, FEATHER, FEATHER) * (1 - core)
         window = _window(falloff(scene, polyp, HOLE_MARGIN, FEATHER), config)
         own = canvas - window.spread(window.cut_filled(canvas, scene.tissue), canvas.shape)
-        return cls(
-            canvas, weight, window, *_blanked(scene, canvas, band, window, config), lambda painted: painted + own
-        )
+        (pixels, known), gap = window.cut_known(canvas, scene.tissue & ~band), window.cut(band) >= 0.5
+        filled = fill_named(config.first_guess)(pixels, known & ~gap)
+        return cls(canvas, weight, window, filled, gap, lambda painted: painted + own)
 
     @property
     def inputs(self) -> tuple[np.ndarray, ...]:
@@ -135,10 +140,11 @@ class Inpainting:
         return canvas
 
 
-def _blanked(scene: Scene, canvas: Pixels, hole: Mask, window: Window, config: DenoiserConfig) -> tuple[Pixels, Mask]:
-    pixels, known = window.cut_known(canvas, scene.tissue & ~hole)
-    gap = window.cut(hole) >= 0.5
-    return fill_named(config.first_guess)(pixels, known & ~gap), gap
+def _highlights_beside(gap: Mask, pixels: Pixels, known: Mask) -> Mask:
+    """They are hidden from the fill, which would draw them out into streaks."""
+    white, reach = to_image(smooth_fill(pixels, known & ~gap)).min(-1), max(1, len(gap) // 24)
+    spots = cv2.subtract(white, cv2.medianBlur(white, 2 * reach + 1)) > _HIGHLIGHT
+    return dilate(spots & dilate(gap, reach), 1.5)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ _REACH = 0.078  # of the long side
 _REACH_PER_PIXEL = 2.7  # for each pixel that the outline moves
 _TENSION = 0.15  # against bending alone, which would stretch the middle of the zone by half as much again
 _MOST_SQUEEZE = 4.0
+_INK = 0.3  # how much brighter than its ground a glyph is, in pixels from -1 to 1
 
 # In pixels at 512 px.
 _OVERHANG = 3.0  # how far beyond the view tissue may be taken from
@@ -54,9 +55,12 @@ def carry(scene: Scene, moves: Sequence[PolypMove], most_stretch: float) -> Carr
         across += np.arange(x, x + width, dtype=np.float32)
         down += np.arange(y, y + height, dtype=np.float32)[:, None]
         moved = cv2.remap(scene.borderless, across, down, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE)
-        shade = (to_pixels(scene.image[box]) + 1.1) / (scene.borderless[box] + 1.1)
-        changing = (moving & scene.view & ~scene.text)[box]
-        cv2.copyTo(to_image((moved + 1.1) * shade - 1.1), changing.view(np.uint8), image[box])
+        source, plain = to_pixels(scene.image[box]), scene.borderless[box]
+        changing = (moving & scene.view)[box]
+        if (text := scene.text[box]).any():
+            changing[text] &= (source[text] - plain[text]).max(-1) < _INK
+        shaded = (moved + 1.1) * (source + 1.1) / (plain + 1.1) - 1.1
+        cv2.copyTo(to_image(shaded), changing.view(np.uint8), image[box])
     return Carried(image, mask, _torn(grid, flow, most_stretch) & ~mask)
 
 

@@ -9,14 +9,27 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from polyp_jax.data.pixels import REFERENCE_SIDE, Mask, Pixels, Plane, bounding_box, resize, to_image, to_pixels, unit
+from polyp_jax.data.pixels import (
+    REFERENCE_SIDE,
+    Mask,
+    Pixels,
+    Plane,
+    bounding_box,
+    dilate,
+    erode,
+    resize,
+    to_image,
+    to_pixels,
+    unit,
+)
 
 _CELLS = 96  # pieces are chosen on a grid with this many along the frame's long side
-_MOST_PIECES = 40
+_MOST_PIECES = 120
 _TRIES = 48  # for each piece
 _FLOOR = 1.15  # added to pixels, to give light that is never zero; detail is a ratio of light
 _COLOUR_SPREAD = 0.35  # in log light: a donor this far from the fill's colour counts for a third
 _EDGE = 0.12  # in log light across two cells: a donor on a step this strong counts for half
+_WHITE = 0.6  # of green and blue, from -1 to 1
 _REUSE = 0.4  # what a donor counts for once it has been used
 
 
@@ -26,6 +39,7 @@ def with_grain(picture: Pixels, donors: Mask, zone: Mask, radius: float, rng: np
         return picture
     light, shape = picture + np.float32(_FLOOR), _shrunk(zone, _CELLS)
     base = _without_detail(picture, radius) + np.float32(_FLOOR)
+    donors = donors & ~_glare(picture, radius)
     detail = cv2.copyTo(light / base - 1, donors.view(np.uint8), np.zeros_like(light))
     usable, wanted = resize(donors.astype(np.float32), *shape) > 0.99, resize(zone.astype(np.float32), *shape) > 0
     cell = np.divide(zone.shape[::-1], shape)
@@ -46,6 +60,13 @@ def with_grain(picture: Pixels, donors: Mask, zone: Mask, radius: float, rng: np
 def _shrunk(mask: Mask, long_side: int) -> tuple[int, int]:
     width, height = (max(1, round(side * min(1, long_side / max(mask.shape)))) for side in mask.shape[::-1])
     return width, height
+
+
+def _glare(picture: Pixels, radius: float) -> Mask:
+    """Highlights too large to count as detail. Only their outline would be copied."""
+    white = (picture[..., 1] > _WHITE) & (picture[..., 2] > _WHITE)
+    reach = radius * unit(white)
+    return dilate(erode(white, reach / 2), 2.5 * reach)
 
 
 def _without_detail(picture: Pixels, radius: float) -> Pixels:

@@ -21,6 +21,7 @@ _LEAST_TISSUE = 0.01  # of the view
 # In pixels at 512 px: outlines are drawn a little short of the view's edge, and a graze is not a cut.
 _TOUCHING = 6.0
 SHORTEST_CUT = 10.0
+_NEAR_TEXT = 28.0
 
 
 class CannotEdit(InputError):
@@ -79,6 +80,11 @@ class Scene:
     def tissue(self) -> Mask:
         """What an edit may be made from."""
         return clear_of_rim(self.view) & ~self.text
+
+    @cached_property
+    def donors(self) -> Mask:
+        """Where a fill may borrow its grain. Glyphs that were missed lie near those that were found."""
+        return self.tissue & ~dilate(self.text, _NEAR_TEXT * self.unit)
 
     @cached_property
     def depth(self) -> Plane:
