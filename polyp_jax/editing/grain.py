@@ -39,8 +39,8 @@ def with_grain(picture: Pixels, donors: Mask, zone: Mask, radius: float, rng: np
         return picture
     light, shape = picture + np.float32(_FLOOR), _shrunk(zone, _CELLS)
     base = _without_detail(picture, radius) + np.float32(_FLOOR)
-    donors = donors & ~_glare(picture, radius)
-    detail = cv2.copyTo(light / base - 1, donors.view(np.uint8), np.zeros_like(light))
+    donors = donors & ~_glare(picture, radius) & ~_steps(base)
+    detail = cv2.copyTo((to_pixels(to_image(picture)) + _FLOOR) / base - 1, donors.view(np.uint8), np.zeros_like(light))
     usable, wanted = resize(donors.astype(np.float32), *shape) > 0.99, resize(zone.astype(np.float32), *shape) > 0
     cell = np.divide(zone.shape[::-1], shape)
     grain, power = np.zeros_like(light), np.zeros(zone.shape, np.float32)
@@ -67,6 +67,12 @@ def _glare(picture: Pixels, radius: float) -> Mask:
     white = (picture[..., 1] > _WHITE) & (picture[..., 2] > _WHITE)
     reach = radius * unit(white)
     return dilate(erode(white, reach / 2), 2.5 * reach)
+
+
+def _steps(light: Pixels) -> Mask:
+    """The sharp edges of folds, where what is left over from the median is a line and not grain."""
+    square = np.ones((2 * max(1, round(2 * unit(light))) + 1,) * 2, np.uint8)
+    return cv2.morphologyEx(np.log(light[..., 1]), cv2.MORPH_GRADIENT, square) > _EDGE
 
 
 def _without_detail(picture: Pixels, radius: float) -> Pixels:

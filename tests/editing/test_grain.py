@@ -24,10 +24,12 @@ def test_a_fill_gets_the_grain_of_tissue_of_its_own_colour():
     assert found[100:300, 440:500].std() == pytest.approx(0.01, rel=0.1)
 
 
-def test_nothing_is_borrowed_from_a_polyp_or_from_a_highlight():
+def test_nothing_is_borrowed_from_a_polyp_or_from_glare():
     picture, zone = frame()
-    donors = ~zone
-    picture[20:60, 20:60], donors[20:60, 20:60], picture[340:344, 40:44] = 50, False, 2
+    donors, picture = ~zone, picture - 0.5
+    picture[20:60, 20:60], donors[20:60, 20:60] = 50, False
+    for column in range(10, 380, 60):
+        picture[340:350, column : column + 10] = 1
     assert np.abs(grain(picture, donors, zone)).max() < 0.3
 
 
