@@ -94,7 +94,8 @@ def _first_compact() -> dict[str, Settings]:
 
 def _compact() -> dict[str, Settings]:
     background, segmenter = FIRST_COMPACT["background"], FIRST_COMPACT["segmenter"]
-    inpainter = replace(background.network, betas=(0.002, 0.03), window=128, first_guess="folds", sampling_steps=6)
+    inpainter = replace(background.network, betas=(0.002, 0.03), window=128, first_guess="folds")
+    inpainter = replace(inpainter, sampling_steps=4, temperature=0.6, grain=10.0)
     return FIRST_COMPACT | {
         "background": replace(background, network=inpainter, batch_size=12, ema=0.997, structure=10.0),
         "segmenter": replace(segmenter, batch_size=12, learning_rate=1.2e-3),

@@ -37,3 +37,12 @@ def test_no_grain_is_made_up_where_the_frame_has_none_to_lend():
     picture, zone = frame(0.0)
     assert np.abs(grain(picture, ~zone, zone)).max() < 1e-3
     assert np.abs(grain(frame()[0], zone & False, zone)).max() < 1e-6
+
+
+def test_a_highlight_from_red_tissue_is_not_cyan_on_grey_tissue():
+    _, zone = frame()
+    picture = np.where(zone[..., None], [-0.3, -0.35, -0.4], [0.9, -0.2, -0.4]).astype(np.float32)
+    picture[::16, ::16][~zone[::16, ::16]] = 0.9
+    filled = with_grain(picture, ~zone, zone, 6, np.random.default_rng(1))[zone]
+    assert filled[:, 1].max() > 0.3
+    assert (filled[:, 0] > filled[:, 1] - 0.01).all()
