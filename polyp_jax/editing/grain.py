@@ -30,7 +30,6 @@ _FLOOR = 1.15  # added to pixels, to give light that is never zero; detail is a 
 _COLOUR_SPREAD = 0.35  # in log light: a donor this far from the fill's colour counts for a third
 _EDGE = 0.12  # in log light across two cells: a donor on a step this strong counts for half
 _WHITE = 0.6  # of green and blue, from -1 to 1
-_HIGHLIGHT = 1.15  # times the light around it
 _REUSE = 0.4  # what a donor counts for once it has been used
 
 
@@ -57,7 +56,7 @@ def with_grain(picture: Pixels, donors: Mask, zone: Mask, radius: float, rng: np
     # Where pieces overlap, this keeps the grain's strength even.
     gain = 1 + grain / np.sqrt(np.maximum(power, 0.25))[..., None]
     # A highlight on red tissue gains little red. On greyer tissue it would go past white, to cyan.
-    bright = gain[..., 1] > _HIGHLIGHT
+    bright = gain[..., 1] > 1
     gain[bright, 0] = np.maximum(gain[bright, 0], gain[bright, 1] * np.minimum(light[bright, 1] / light[bright, 0], 1))
     return light * gain - np.float32(_FLOOR)
 
