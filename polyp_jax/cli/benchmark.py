@@ -2,14 +2,16 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import polyp_jax
-from polyp_jax.cli.options import SEGMENTER, Bench, Data, Model, Out, Seed, Segmenters, WholeFrame
+from polyp_jax.cli.options import SEGMENTER, Bench, Data, EditorName, Model, Out, Seed, Segmenters, WholeFrame
 from polyp_jax.cli.train import Coordinator, NumProcesses, ProcessId
+from polyp_jax.cli.view import View
 from polyp_metrics.cli.segment import ClustersOption
 
 _VARIANTS = "healthy,sham,control,size-10,size-20,size-30,position-10,position-20"
@@ -38,6 +40,8 @@ def run(
     limit: Limit = None,
     seed: Seed = 0,
     model: Model = None,
+    editor: EditorName = "diffusion",
+    view: View = None,
     checks: Checks = True,
     whole_frame: WholeFrame = False,
     clusters: ClustersOption = None,
@@ -46,7 +50,7 @@ def run(
     from polyp_jax.cli.bars import Bars
     from polyp_metrics.cli.robustness import print_report
 
-    editor = polyp_jax.Editor(model, whole_frame=whole_frame)
+    chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame)
     with Bars() as bars:
         names = tuple(segmenter or ["unet"])
         result = polyp_jax.run(
@@ -56,7 +60,8 @@ def run(
             variants=variants,
             limit=limit,
             seed=seed,
-            model=editor,
+            model=chosen,
+            view=view,
             checks=checks,
             clusters=clusters,
             progress=bars,
@@ -71,6 +76,8 @@ def build(
     limit: Limit = None,
     seed: Seed = 0,
     model: Model = None,
+    editor: EditorName = "diffusion",
+    view: View = None,
     checks: Checks = True,
     whole_frame: WholeFrame = False,
     coordinator: Coordinator = None,
@@ -82,18 +89,30 @@ def build(
     from polyp_jax.training.hosts import HostLost, join_hosts
 
     join_hosts(coordinator, num_processes, process_id)
-    editor = polyp_jax.Editor(model, whole_frame=whole_frame)
+    chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame)
     try:
         with Bars() as bars:
             manifest = polyp_jax.build(
-                data, out, variants=variants, limit=limit, seed=seed, model=editor, checks=checks, progress=bars
+                data,
+                out,
+                variants=variants,
+                limit=limit,
+                seed=seed,
+                model=chosen,
+                view=view,
+                checks=checks,
+                progress=bars,
             )
     except HostLost as error:
         typer.echo(f"error: {error}", err=True)
         os._exit(1)
-    reasons = Counter(sample.reason for sample in manifest.samples)
-    typer.echo(f"{reasons.pop(None, 0)} samples from {len(manifest.sources)} frames are in {out}")
-    for reason, count in reasons.items():
+    kept = sum(sample.verdict == "kept" for sample in manifest.samples)
+    typer.echo(f"{kept} samples from {len(manifest.sources)} frames are in {out}")
+    _print_rejections(sample.reason for sample in manifest.samples)
+
+
+def _print_rejections(reasons: Iterable[str | None]) -> None:
+    for reason, count in Counter(filter(None, reasons)).items():
         typer.echo(f"{count} rejected: {reason}")
 
 
@@ -121,13 +140,27 @@ def augment(
     limit: Limit = None,
     seed: Seed = 0,
     model: Model = None,
+    editor: EditorName = "diffusion",
+    view: View = None,
     checks: Checks = True,
 ) -> None:
     """Write a training set: the frames and their edits, in images/ and masks/. Never give it test frames."""
+    from polyp_jax.benchmark.augmentation import EDITS
     from polyp_jax.cli.bars import Bars
+    from polyp_metrics.storage.manifest import read_manifest
 
     with Bars() as bars:
         stems = polyp_jax.augment(
-            data, out, variants=variants, limit=limit, seed=seed, model=model, checks=checks, progress=bars
+            data,
+            out,
+            variants=variants,
+            limit=limit,
+            seed=seed,
+            model=model,
+            editor=editor,
+            view=view,
+            checks=checks,
+            progress=bars,
         )
     typer.echo(f"{len(stems)} frames and edits are in {out / 'images'} and {out / 'masks'}")
+    _print_rejections(sample.reason for sample in read_manifest(out / EDITS).samples)

@@ -1,33 +1,24 @@
-"""The endoscope's field of view: the frame less its black border, the text on that border, and any inset."""
+"""The endoscope's field of view: the screen less its border, panels, bars, text and insets."""
 
 import cv2
 import numpy as np
 
-from polyp_jax.data.pixels import Image, Mask, erode, unit
+from polyp_jax.data.morphology import opened, square, transposed
+from polyp_jax.data.pixels import Image, Mask, dilate, erode, unit
+from polyp_jax.data.screen import NOISE, cold_boxes, colour_steps, contrast_with_border, corner_insets, main_band
+from polyp_jax.data.view_outline import completed, main_hull
 
-_BRIGHTEST_BORDER = 40  # analogue recorders leave the border at up to about 25
-_ABOVE_BORDER = 10
-_TEXT_STROKE = 11  # px at 512 px; anything thinner than this is not tissue
+_WORKING_SIDE = 340  # px, about; the view is found on a grid of this size
+_THICKEST_PRINT = 15  # px at 512 px; anything thinner than this is not tissue
 _RIM = 4  # px at 512 px over which the picture fades into the border
 
 
 def field_of_view(image: Image, polyp: Mask) -> Mask:
-    """Where an edit may paint.
-
-    The view is the convex hull of the lit tissue, so that a dark lumen stays inside it even where it meets the border.
-    """
-    unsmoothed = np.maximum(np.maximum(image[..., 0], image[..., 1]), image[..., 2])
-    brightness = cv2.medianBlur(unsmoothed, 3)
-    black = _black_level(brightness)
-    inset = _guide_inset(image, polyp)
-    stroke = _square(_TEXT_STROKE * unit(image))
-    lit = _opened((brightness > black + _ABOVE_BORDER) & ~inset, stroke)
-    hull = _hull(_main_regions(lit, polyp))
-    boxes = _from_corners(~_opened((brightness > black + _ABOVE_BORDER // 2) & ~inset, stroke))
-    view = hull & ~inset & ~boxes
-    # A hull cuts across small dents in the view's outline, and takes in slivers of the border there.
-    core = cv2.erode(view.astype(np.uint8), stroke).astype(bool)
-    return core | (view & lit & (unsmoothed > black + _ABOVE_BORDER // 2))
+    """Where an edit may paint. The polyp tells which picture is meant, on a screen with several."""
+    step = max(1, round(max(polyp.shape) / _WORKING_SIDE))
+    # Averaging would merge lines of text into blocks as solid as tissue.
+    view = _view_of(image[::step].take(np.arange(0, polyp.shape[1], step), axis=1), polyp[::step, ::step].copy())
+    return view if step == 1 else _enlarged(view, image, step)
 
 
 def clear_of_rim(view: Mask) -> Mask:
@@ -35,58 +26,46 @@ def clear_of_rim(view: Mask) -> Mask:
     return erode(view, max(1.5, _RIM * unit(view)))
 
 
-def _black_level(brightness: np.ndarray) -> int:
-    outline = np.concatenate([brightness[0], brightness[-1], brightness[:, 0], brightness[:, -1]])
-    dark = outline[outline <= _BRIGHTEST_BORDER]
-    return int(np.median(dark)) if dark.size > 0.05 * outline.size else 0
+def _view_of(image: Image, polyp: Mask) -> Mask:
+    view = window = np.zeros(polyp.shape, bool)
+    level, upright = colour_steps(image), colour_steps(cv2.transpose(image))  # the second stays transposed
+    scale, border = unit(image), [np.zeros(3, np.uint8)]
+    while True:  # A bar may span only what a side panel leaves, and either may hide another colour of border.
+        contrast, border = contrast_with_border(image, polyp, border)
+        lit = opened(contrast > NOISE, _THICKEST_PRINT * scale)
+        pane = main_band(lit, level, polyp), main_band(transposed(lit), upright, transposed(polyp))
+        if lit[pane].shape == lit.shape:
+            break
+        image, polyp, level, window = (each[pane] for each in (image, polyp, level, window))
+        upright = upright[pane[::-1]]
+    insets = corner_insets(lit, level, upright, polyp) | cold_boxes(image, polyp)
+    tissue = opened(lit & ~insets, _THICKEST_PRINT * scale)
+    if tissue.any():
+        outline = completed(main_hull(tissue, polyp), contrast)
+        # The outline cuts across small dents and takes in JPEG's ringing, so near it each pixel must be lit itself.
+        core = cv2.erode(outline.view(np.uint8), square(2 * _RIM * scale)).view(bool)
+        clearly_lit = contrast > (cv2.dilate(contrast, square(3)) // 3).clip(NOISE, 4 * NOISE)
+        # A box is found a little too large. Beside a black one, that would leave a bright line of the old picture.
+        beside_black = dilate(opened(insets & ~lit, 7), 3) & dilate(~insets, 3)
+        insets &= ~(beside_black & clearly_lit)
+        window[:] = opened((core | outline & clearly_lit) & ~insets, 3)
+    return view
 
 
-def _square(side: float) -> np.ndarray:
-    return np.ones((2 * max(1, int(side / 2)) + 1,) * 2, np.uint8)
+def _enlarged(view: Mask, image: Image, step: int) -> Mask:
+    """Between grid points that disagree, each pixel follows the one that is nearest to it in colour."""
+    height, width = image.shape[:2]
+    large = np.ascontiguousarray(view.repeat(step, axis=1)[:, :width].repeat(step, axis=0)[:height])
+    mixed = cv2.morphologyEx(view.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8), anchor=(0, 0))
+    top, left = (step * each for each in np.divmod(np.flatnonzero(mixed.view(bool)), view.shape[1]))
 
+    def around(offsets: np.ndarray) -> np.ndarray:
+        rows, columns = np.minimum(top + offsets[:, None], height - 1), np.minimum(left + offsets[:, None], width - 1)
+        return (rows[:, None] * width + columns).reshape(len(offsets) ** 2, -1)
 
-def _opened(mask: Mask, kernel: np.ndarray) -> Mask:
-    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, kernel).astype(bool)
-
-
-def _main_regions(lit: Mask, polyp: Mask) -> Mask:
-    """The largest lit region and those that hold a polyp; not a thumbnail or a logo beside the view."""
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(lit.astype(np.uint8))
-    keep = np.zeros(count, bool)
-    keep[labels[polyp]] = True
-    stats[0, cv2.CC_STAT_AREA] = 0
-    keep[stats[:, cv2.CC_STAT_AREA].argmax()] = True
-    keep[0] = False
-    return keep[np.asarray(labels, np.int32)]
-
-
-def _hull(mask: Mask) -> Mask:
-    hull = np.zeros(mask.shape, np.uint8)
-    outlines, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if outlines:
-        cv2.fillConvexPoly(hull, cv2.convexHull(np.concatenate(outlines)), 1)
-    return hull.astype(bool)
-
-
-def _from_corners(dark: Mask) -> Mask:
-    """Every wholly dark rectangle that starts at a corner of the frame, such as a blacked-out inset."""
-    boxes = np.zeros_like(dark)
-    for rows in (1, -1):
-        for columns in (1, -1):
-            run = np.logical_and.accumulate(dark[::rows, ::columns], axis=0)
-            boxes[::rows, ::columns] |= np.logical_and.accumulate(run, axis=1)
-    return boxes
-
-
-def _guide_inset(image: Image, polyp: Mask) -> Mask:
-    """The green or blue box in which a scope guide draws the instrument's shape."""
-    red, green, blue = (image[..., channel] for channel in range(3))
-    cold = np.maximum(green, blue)
-    _, _, stats, _ = cv2.connectedComponentsWithStats(((cold > 70) & (red < cold // 2)).astype(np.uint8))
-    inset = np.zeros(red.shape, bool)
-    for x, y, width, height, area in stats[1:][stats[1:, cv2.CC_STAT_AREA] > 0.01 * red.size]:
-        box = np.s_[max(0, y - 2) : y + height + 2, max(0, x - 2) : x + width + 2]
-        # A pool of blue dye is as cold, but is not a rectangle, or holds the polyp.
-        if 0.85 * width * height < area < 0.25 * red.size and polyp[box].sum() < 0.5 * max(1, polyp.sum()):
-            inset[box] = True
-    return inset
+    pixels, points = around(np.arange(step)), around(np.array([0, step]))
+    ours, theirs = (image.reshape(-1, 3).take(each, axis=0).astype(np.int16) for each in (pixels, points))
+    distance = sum(np.abs(ours[..., channel] - theirs[:, None, :, channel]) for channel in range(3))
+    inside = large.take(points)[:, None]
+    large.put(pixels, np.where(inside, distance, 999).min(axis=0) < np.where(inside, 999, distance).min(axis=0))
+    return large

@@ -9,57 +9,75 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from polyp_jax.data.fill import smooth_fill
+from polyp_jax.data.fill import fill_named, smooth_fill
 from polyp_jax.data.holes import BAND_INSIDE, HOLE_MARGIN, boundary_band
-from polyp_jax.data.pixels import Image, Mask, Pixels, Plane, dilate, distance_to, to_pixels
+from polyp_jax.data.pixels import Mask, Pixels, Plane, bounding_box, dilate, distance_to, to_image
 from polyp_jax.data.window import Window
 from polyp_jax.editing.geometry import moved_masks
-from polyp_jax.editing.grain import borrowed_grain
+from polyp_jax.editing.grain import with_grain
 from polyp_jax.editing.scene import Scene
 from polyp_jax.models.config import DenoiserConfig
 from polyp_metrics.storage.manifest import PolypMove
 
-# In pixels at 512 px.
-_FEATHER = 4.0
-_COLLAR_FADE = 14.0
+FEATHER = 4.0  # px at 512 px
+_MOST_GAIN = 3.0
+_HIGHLIGHT = 30  # levels above its surroundings, in the darkest channel
 
 
-def _falloff(scene: Scene, mask: Mask, reach: float, fade: float) -> Plane:
-    """1 on the mask, falling to 0 over the last `fade` px of `reach` (at 512 px), and 0 out of view."""
+def falloff(scene: Scene, mask: Mask, reach: float, fade: float) -> Plane:
+    """1 on the mask, falling to 0 over the last `fade` px of `reach` (at 512 px), and 0 out of view and on text."""
     distance = distance_to(mask, reach * scene.unit)
-    return np.clip((reach - distance / scene.unit) / fade, 0, 1) * scene.view
+    return np.clip((reach - distance / scene.unit) / fade, 0, 1) * (scene.view & ~scene.text)
 
 
 def _window(weight: Plane, config: DenoiserConfig) -> Window:
     return Window.around(weight > 0, config.window, config.resolution)
 
 
-def paste(scene: Scene, moves: Sequence[PolypMove], background: Image, collar: bool = True) -> tuple[Pixels, Mask]:
+def _box(weight: Plane) -> tuple[slice, slice]:
+    x, y, width, height = bounding_box(weight > 0)
+    return np.s_[y : y + height, x : x + width]
+
+
+def paste(
+    scene: Scene, moves: Sequence[PolypMove], background: Pixels, reach: float, fade: float, relit: bool = False
+) -> tuple[Pixels, Mask]:
     """The source's polyps, resampled once, on the background; and their new mask.
 
-    Each takes a fading collar of its surroundings along, which holds its shadow and the foot of its stalk.
+    Each takes a fading collar of its surroundings along, which holds its shadow and the foot of its stalk. If `relit`,
+    both are made as bright as their new place: the scope carries its own lamp, so the light belongs to the place.
     """
-    canvas, together = to_pixels(background), np.zeros_like(scene.mask)
-    reach, fade = (HOLE_MARGIN, _COLLAR_FADE) if collar else (_FEATHER, _FEATHER)
+    canvas, together = background.copy(), np.zeros_like(scene.mask)
     for label, (move, mask) in enumerate(zip(moves, moved_masks(scene, moves), strict=True), start=1):
-        weight = np.where(together, mask, _falloff(scene, mask, reach, fade)).astype(np.float32)
-        x, y, width, height = cv2.boundingRect((weight > 0).view(np.uint8))
-        if width:
-            box = np.s_[y : y + height, x : x + width]
-            into_box = np.array(move.matrix) - [[0, 0, x], [0, 0, y]]
+        weight = np.where(together, mask, falloff(scene, mask, reach, fade)).astype(np.float32)
+        if weight.any():
+            rows, columns = box = _box(weight)
+            into_box, size = np.array(move.matrix) - [[0, 0, columns.start], [0, 0, rows.start]], mask[box].shape[::-1]
             polyp = cv2.warpAffine(
-                scene.borderless, into_box, (width, height), flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE
+                scene.borderless, into_box, size, flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE
             )
             # A collar holds healthy tissue alone: nothing of another polyp, and nothing from beyond the view.
-            healthy = cv2.warpAffine(_usable(scene, label), into_box, (width, height))
+            healthy = cv2.warpAffine(_usable(scene, label), into_box, size)
+            if relit:
+                polyp = _relit(polyp, canvas[box], (weight[box] > 0) & (weight[box] < 0.5) & (healthy > 0.99))
             canvas[box] += (weight[box] * np.maximum(healthy, mask[box]))[..., None] * (polyp - canvas[box])
         together |= mask
     return canvas, together
 
 
+def _relit(pixels: Pixels, canvas: Pixels, collar: Mask) -> Pixels:
+    """One gain for all channels keeps the polyp's colour. It is a curve that ends at white, so highlights stay."""
+    if not collar.any():
+        return pixels
+    was, wanted = (np.clip(np.median(each[collar].mean(-1) + 1) / 2, 0.05, 0.95) for each in (pixels, canvas))
+    gain = np.float32(np.clip(wanted / (1 - wanted) / (was / (1 - was)), 1 / _MOST_GAIN, _MOST_GAIN))
+    light = np.clip(pixels + 1, 0, 2)
+    return light * gain / (1 + (gain - 1) * light.mean(-1, keepdims=True) / 2) - 1
+
+
 def _usable(scene: Scene, label: int) -> Plane:
-    others = _falloff(scene, scene.mask & (scene.labels != label), _FEATHER, _FEATHER)
-    return np.minimum(scene.depth / (_FEATHER * scene.unit), 1 - others).astype(np.float32)
+    others = falloff(scene, scene.mask & (scene.labels != label), FEATHER, FEATHER)
+    return np.minimum(scene.depth / (FEATHER * scene.unit), 1 - others).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -71,32 +89,42 @@ class Inpainting:
     window: Window
     filled: Pixels  # the window, with nothing of what the hole held
     hole: Mask  # in the window
-    grain: Callable[[Pixels], Pixels]  # the fine detail to lay on the network's answer
+    detailed: Callable[[Pixels], Pixels]  # gives the network's answer the detail that is too fine for the window
 
     @classmethod
-    def of_hole(cls, scene: Scene, hole: Mask, config: DenoiserConfig, seed: int) -> "Inpainting":
-        """Replaces the hole outright: no frequency of the polyp may be left, so the grain comes from around it."""
-        canvas, weight = to_pixels(scene.image), _falloff(scene, hole, _FEATHER, _FEATHER)
+    def of_hole(
+        cls, scene: Scene, canvas: Pixels, hole: Mask, polyp: Mask, config: DenoiserConfig, seed: int
+    ) -> "Inpainting":
+        """Replaces the hole outright: nothing of what it held may be left, so the grain comes from around it.
+
+        `polyp` is a polyp that stays on the canvas. It is hidden from the network, which would otherwise extend it.
+        """
+        kept = falloff(scene, polyp, 2 * FEATHER, FEATHER)
+        weight = falloff(scene, hole, FEATHER, FEATHER) * (1 - kept)
         window, zone = _window(weight, config), weight > 0
-        donors = scene.tissue & ~dilate(zone | scene.mask, _FEATHER * scene.unit)
+        donors = scene.donors & ~dilate(zone | polyp, FEATHER * scene.unit)
 
-        def grain(painted: Pixels) -> Pixels:
-            if not config.grain:
-                return np.zeros_like(canvas)
-            picture = np.where(zone[..., None], painted, canvas)
-            return borrowed_grain(picture, donors, zone, config.grain, np.random.default_rng(seed))
+        def detailed(painted: Pixels) -> Pixels:
+            picture = cv2.copyTo(painted, zone.view(np.uint8), canvas.copy())
+            return with_grain(picture, donors, zone, config.grain, np.random.default_rng(seed))
 
-        return cls(canvas, weight, window, *_blanked(scene, canvas, hole, window), grain)
+        hidden = hole | (kept == 1)
+        pixels, known = window.cut_known(canvas, scene.tissue & ~hidden)
+        gap = window.cut(hidden) >= 0.5
+        known &= ~gap & ~_highlights_beside(gap, pixels, known)
+        return cls(canvas, weight, window, fill_named(config.first_guess)(pixels, known), gap, detailed)
 
     @classmethod
     def of_band(cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig) -> "Inpainting":
         """Replaces what the window can resolve, and keeps the finer grain that it cannot."""
         band = boundary_band(polyp, scene.view)
-        core = _falloff(scene, polyp & ~band, BAND_INSIDE, BAND_INSIDE)
-        weight = _falloff(scene, band, _FEATHER, _FEATHER) * (1 - core)
-        window = _window(_falloff(scene, polyp, HOLE_MARGIN, _FEATHER), config)
+        core = falloff(scene, polyp & ~band, BAND_INSIDE, BAND_INSIDE)
+        weight = falloff(scene, band, FEATHER, FEATHER) * (1 - core)
+        window = _window(falloff(scene, polyp, HOLE_MARGIN, FEATHER), config)
         own = canvas - window.spread(window.cut_filled(canvas, scene.tissue), canvas.shape)
-        return cls(canvas, weight, window, *_blanked(scene, canvas, band, window), lambda _: own)
+        (pixels, known), gap = window.cut_known(canvas, scene.tissue & ~band), window.cut(band) >= 0.5
+        filled = fill_named(config.first_guess)(pixels, known & ~gap)
+        return cls(canvas, weight, window, filled, gap, lambda painted: painted + own)
 
     @property
     def inputs(self) -> tuple[np.ndarray, ...]:
@@ -105,15 +133,18 @@ class Inpainting:
     def finish(self, decoded: Pixels) -> Pixels:
         # The autoencoder's error just outside the hole would show as a colour step; carry its opposite inwards.
         error = smooth_fill(self.filled - decoded, ~self.hole)
-        painted = self.window.spread(decoded + error, self.canvas.shape)
-        weight = self.weight[..., None]
-        return weight * (painted + self.grain(painted)) + (1 - weight) * self.canvas
+        painted = self.detailed(self.window.spread(decoded + error, self.canvas.shape))
+        box, canvas = _box(self.weight), self.canvas.copy()
+        weight = self.weight[box][..., None]
+        canvas[box] = weight * painted[box] + (1 - weight) * canvas[box]
+        return canvas
 
 
-def _blanked(scene: Scene, canvas: Pixels, hole: Mask, window: Window) -> tuple[Pixels, Mask]:
-    pixels, known = window.cut_known(canvas, scene.tissue & ~hole)
-    gap = window.cut(hole) >= 0.5
-    return smooth_fill(pixels, known & ~gap), gap
+def _highlights_beside(gap: Mask, pixels: Pixels, known: Mask) -> Mask:
+    """They are hidden from the fill, which would draw them out into streaks."""
+    white, reach = to_image(smooth_fill(pixels, known & ~gap)).min(-1), max(1, len(gap) // 24)
+    spots = cv2.subtract(white, cv2.medianBlur(white, 2 * reach + 1)) > _HIGHLIGHT
+    return dilate(spots & dilate(gap, reach), 1.5)
 
 
 @dataclass(frozen=True)
@@ -123,19 +154,45 @@ class Blending:
     canvas: Pixels
     weight: Plane
     window: Window
-    pasted: Pixels  # this and the polyp are in the window
+    pasted: Pixels  # this and the rest are in the window
     polyp: Mask
+    unchanged: Pixels  # what the autoencoder alone makes of `pasted`
 
     @classmethod
-    def of(cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig) -> "Blending":
-        around = _falloff(scene, polyp, HOLE_MARGIN, HOLE_MARGIN / 2)
+    def of(
+        cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig, reconstruct: Callable[[Pixels], Pixels]
+    ) -> "Blending":
+        around = falloff(scene, polyp, HOLE_MARGIN, HOLE_MARGIN / 2)
         window = _window(around, config)
-        weight = around * (1 - _falloff(scene, polyp, _FEATHER, _FEATHER))
-        return cls(canvas, weight, window, window.cut_filled(canvas, scene.tissue), window.cut(polyp) > 0)
+        weight = around * (1 - falloff(scene, polyp, FEATHER, FEATHER))
+        pasted = window.cut_filled(canvas, scene.tissue)
+        return cls(canvas, weight, window, pasted, window.cut(polyp) > 0, reconstruct(pasted))
 
     @property
     def inputs(self) -> tuple[np.ndarray, ...]:
         return self.pasted, self.pasted, self.polyp
 
     def finish(self, decoded: Pixels) -> Pixels:
-        return self.canvas + self.weight[..., None] * self.window.spread(decoded - self.pasted, self.canvas.shape)
+        """Only what the denoiser changed is laid on, so the autoencoder's blur cancels."""
+        return self.canvas + self.weight[..., None] * self.window.spread(decoded - self.unchanged, self.canvas.shape)
+
+
+@dataclass(frozen=True)
+class Retouching:
+    """One frame's turn in the boundary stage, starting from the polyp's real outline and not from a blank band."""
+
+    band: Inpainting
+    draft: Pixels  # the window as it is
+
+    @classmethod
+    def of(cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig) -> "Retouching":
+        band = Inpainting.of_band(scene, canvas, polyp, config)
+        return cls(band, band.window.cut_filled(canvas, scene.tissue))
+
+    @property
+    def inputs(self) -> tuple[np.ndarray, ...]:
+        return *self.band.inputs, self.draft
+
+    def finish(self, change: Pixels) -> Pixels:
+        band = self.band
+        return band.canvas + band.weight[..., None] * band.window.spread(change, band.canvas.shape)

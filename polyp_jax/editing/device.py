@@ -10,7 +10,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
 from polyp_jax.data.pixels import Pixels
-from polyp_jax.diffusion.stages import STEPS, blend, inpaint
+from polyp_jax.diffusion.stages import STEPS, blend, inpaint, retouch
 from polyp_jax.models.config import AutoencoderConfig, DenoiserConfig
 from polyp_jax.models.layers import use_winograd
 from polyp_jax.models.networks import Arrays, assemble
@@ -29,7 +29,7 @@ def run_stage(
 ) -> Array:
     autoencoder, denoiser = map(assemble, configs, arrays)
     use_winograd(denoiser)
-    stage: Any = blend if configs[1].condition == "none" else inpaint
+    stage: Any = blend if configs[1].condition == "none" else inpaint if len(inputs) == 2 else retouch
     return stage(autoencoder, denoiser, *inputs, jax.random.wrap_key_data(keys, impl="threefry2x32"), steps, dtype)
 
 
@@ -57,11 +57,11 @@ class DeviceStages:
         keys = [np.random.SeedSequence([seed, DENOISERS.index(stage)]).generate_state(2) for seed in seeds]
         rows = [(*row, key) for row, key in zip(inputs, keys, strict=True)]
         configs, arrays = ((each["autoencoder"], each[stage]) for each in (self.configs, self._arrays))
-        decoded = []
+        steps, decoded = self.configs[stage].sampling_steps or STEPS[stage], []
         for first in range(0, len(rows), self.batch_size):
             batch = [rows[min(first + offset, len(rows) - 1)] for offset in range(self.batch_size)]
             *columns, batch_keys = jax.device_put([np.stack(each) for each in zip(*batch, strict=True)], self._by_row)
-            decoded.append(run_stage(configs, STEPS[stage], self._dtype, arrays, tuple(columns), batch_keys))
+            decoded.append(run_stage(configs, steps, self._dtype, arrays, tuple(columns), batch_keys))
         return [row for batch in decoded for row in np.asarray(batch)][: len(rows)]
 
     def reconstruct(self, pixels: Pixels) -> Pixels:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from polyp_jax.editing.grain import borrowed_grain
+from polyp_jax.editing.grain import with_grain
 
 
 def frame(strength=1.0):
@@ -14,7 +14,7 @@ def frame(strength=1.0):
 
 
 def grain(picture, donors, zone):
-    return borrowed_grain(picture, donors, zone, 6, np.random.default_rng(1))
+    return (with_grain(picture, donors, zone, 6, np.random.default_rng(1)) - picture) * zone[..., None]
 
 
 def test_a_fill_gets_the_grain_of_tissue_of_its_own_colour():
@@ -24,14 +24,25 @@ def test_a_fill_gets_the_grain_of_tissue_of_its_own_colour():
     assert found[100:300, 440:500].std() == pytest.approx(0.01, rel=0.1)
 
 
-def test_nothing_is_borrowed_from_a_polyp_or_from_a_highlight():
+def test_nothing_is_borrowed_from_a_polyp_or_from_glare():
     picture, zone = frame()
-    donors = ~zone
-    picture[20:60, 20:60], donors[20:60, 20:60], picture[340:344, 40:44] = 50, False, 2
+    donors, picture = ~zone, picture - 0.5
+    picture[20:60, 20:60], donors[20:60, 20:60] = 50, False
+    for column in range(10, 380, 60):
+        picture[340:350, column : column + 10] = 1
     assert np.abs(grain(picture, donors, zone)).max() < 0.3
 
 
 def test_no_grain_is_made_up_where_the_frame_has_none_to_lend():
     picture, zone = frame(0.0)
     assert np.abs(grain(picture, ~zone, zone)).max() < 1e-3
-    assert not grain(frame()[0], zone & False, zone).any()
+    assert np.abs(grain(frame()[0], zone & False, zone)).max() < 1e-6
+
+
+def test_a_highlight_from_red_tissue_is_not_cyan_on_grey_tissue():
+    _, zone = frame()
+    picture = np.where(zone[..., None], [-0.3, -0.35, -0.4], [0.9, -0.2, -0.4]).astype(np.float32)
+    picture[::16, ::16][~zone[::16, ::16]] = 0.9
+    filled = with_grain(picture, ~zone, zone, 6, np.random.default_rng(1))[zone]
+    assert filled[:, 1].max() > 0.3
+    assert (filled[:, 0] > filled[:, 1] - 0.01).all()

@@ -9,7 +9,7 @@ from typing import Any
 from polyp_metrics import __version__
 from polyp_metrics.errors import InputError
 from polyp_metrics.robustness import drops
-from polyp_metrics.robustness.amounts import kept_counts, kept_moves, rejections
+from polyp_metrics.robustness.amounts import empty_variants, kept_counts, kept_moves, rejections
 from polyp_metrics.robustness.clusters import FrameClusters, find_clusters
 from polyp_metrics.robustness.counts import ALARM_VARIANTS, Pixels, PredictionFolder, count_pixels, find_predictions
 from polyp_metrics.segmentation.protocols import Protocol
@@ -148,6 +148,9 @@ def _sample_notes(manifest: Manifest, units: FrameClusters, clustered: bool) -> 
     notes = [] if manifest.settings.checks else ["The edits were not checked, so a drop may be a faulty edit's doing."]
     if rejected := sum(sample.verdict != "kept" for sample in manifest.samples):
         notes.append(f"Rejected edits: {rejected}. Each drop is taken over the frames that its variant kept.")
+    for variant, reasons in empty_variants(manifest).items():
+        missing = "its false alarms were not measured" if variant in ALARM_VARIANTS else "it is in no score or mean"
+        notes.append(f"No {variant} sample was kept, so {missing}. Rejected because: {'; '.join(reasons)}.")
     if healthy := sum(not source.polyps for source in manifest.sources):
         notes.append(f"Source frames with no polyp: {healthy}. They are left out of Dice, and scored under FPR.")
     if units.duplicates:

@@ -6,6 +6,7 @@ from typing import Any
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.stats.resampling import FEWEST_UNITS, Estimate
 from polyp_metrics.stats.tables import format_cell
+from polyp_metrics.storage.manifest import Settings
 
 _VERDICTS = {
     "beyond noise": "which is beyond noise",
@@ -38,6 +39,11 @@ def ranking(result: RobustnessResult) -> str | None:
         f"{format_cell(abs(pair[key]))} less than {runner_up}, {verdict}. "
         "Read that beside Dice on real, since a poor segmenter has little to lose."
     )
+
+
+def describe_editor(settings: Settings) -> str:
+    """The first release's editor shares only its name with the present `diffusion`."""
+    return f"the {settings.editor} editor{' of the first release' * (settings.method == 1)}"
 
 
 def describe_variant(variant: str) -> str:
