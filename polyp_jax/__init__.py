@@ -4,17 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from polyp_jax.adapters.segmenters import load_segmenter
     from polyp_jax.benchmark.augmentation import augment
     from polyp_jax.benchmark.builder import build
     from polyp_jax.benchmark.predictor import predict
-    from polyp_jax.benchmark.review.realism import score_review
-    from polyp_jax.benchmark.review.server import review
-    from polyp_jax.benchmark.segmenters import load_segmenter
-    from polyp_jax.benchmark.study import demo, run
     from polyp_jax.benchmark.sweeps import sweep
     from polyp_jax.editing.change import Edit
     from polyp_jax.editing.editor import Editor
     from polyp_jax.editing.single import edit
+    from polyp_jax.reviews.realism import score_review
+    from polyp_jax.reviews.server import review
+    from polyp_jax.study import demo, run
     from polyp_jax.training.trainer import train
 
 __version__ = "0.1.0"
@@ -40,13 +40,13 @@ _HOMES = {
     "Editor": "editing.editor",
     "augment": "benchmark.augmentation",
     "build": "benchmark.builder",
-    "demo": "benchmark.study",
+    "demo": "study",
     "edit": "editing.single",
-    "load_segmenter": "benchmark.segmenters",
+    "load_segmenter": "adapters.segmenters",
     "predict": "benchmark.predictor",
-    "review": "benchmark.review.server",
-    "run": "benchmark.study",
-    "score_review": "benchmark.review.realism",
+    "review": "reviews.server",
+    "run": "study",
+    "score_review": "reviews.realism",
     "sweep": "benchmark.sweeps",
     "train": "training.trainer",
 }

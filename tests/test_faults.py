@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from polyp_jax import build, predict, run, sweep, train
-from polyp_jax.weights.claims import locked
+from polyp_jax.runtime.locks import locked
 from polyp_metrics import InputError, write_report
 from polyp_metrics.formats.images import write_png
 from polyp_metrics.storage.files import write_atomic

@@ -17,7 +17,6 @@ from polyp_metrics.formats.datasets import Frame, find_frames, read_pair
 from polyp_metrics.segmentation.overlap import confusion
 from polyp_metrics.stats.resampling import bootstrap_mean
 from polyp_metrics.stats.tables import Table
-from polyp_metrics.storage.manifest import image_path, mask_path, read_manifest
 
 ARMS = ("real", "paste", "diffusion")
 POOLS = {  # CVC-300 is in neither, since it repeats frames of CVC-ColonDB.

@@ -17,7 +17,7 @@ from instruments import probe_auc
 from quality_scores import MOVED, VARIANTS, Scores, frame_scores
 
 from polyp_jax import Editor
-from polyp_jax.benchmark.segmenters import load_segmenters
+from polyp_jax.adapters.segmenters import load_segmenters
 from polyp_jax.data.pixels import resize
 from polyp_jax.data.sheets import sheet
 from polyp_metrics.formats.datasets import Frame

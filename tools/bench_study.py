@@ -13,7 +13,7 @@ from pathlib import Path
 from frame_choice import distinct_frames
 
 from polyp_jax import predict, run
-from polyp_jax.benchmark.ledger import Ledger
+from polyp_jax.benchmark.folder import BenchmarkFolder
 from polyp_jax.cli.bars import Bars
 from polyp_metrics import score_robustness, write_report
 from polyp_metrics.formats.datasets import find_frames
@@ -30,7 +30,7 @@ def copy_part(bench: Path, ids: set[str], out: Path) -> None:
         samples=tuple(sample for sample in whole.samples if sample.id in ids),
     )
     for sample in part.samples:
-        for path in Ledger(bench, whole).files(sample) if sample.verdict == "kept" else ():
+        for path in BenchmarkFolder(bench, whole).files(sample) if sample.verdict == "kept" else ():
             (copy := out / path.relative_to(bench)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
     write_manifest(out, part)

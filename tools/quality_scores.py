@@ -11,8 +11,8 @@ import numpy as np
 from instruments import disc_on_fold, fill_and_tissue, known_truth, ring_correlation, there_and_back
 
 from polyp_jax import Editor
+from polyp_jax.adapters.segmenters import ModelUnderTest
 from polyp_jax.benchmark.samples import Order, make_samples
-from polyp_jax.benchmark.segmenters import ModelUnderTest
 from polyp_jax.data.pixels import Image, Mask
 from polyp_jax.editing.change import Edit
 from polyp_jax.editing.editor import METHOD_VERSION

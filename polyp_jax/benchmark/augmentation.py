@@ -6,7 +6,7 @@ from pathlib import Path
 from polyp_jax.benchmark.builder import OnProgress, build
 from polyp_jax.data.store import EDIT_MARK
 from polyp_jax.editing.editor import Editor
-from polyp_jax.weights.claims import locked, refuse_foreign
+from polyp_jax.runtime.locks import locked, refuse_foreign
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import find_frames

@@ -14,14 +14,14 @@ import numpy as np
 from etils import epath
 
 from polyp_jax import __version__
-from polyp_jax.benchmark.ledger import Ledger
+from polyp_jax.benchmark.folder import BenchmarkFolder
 from polyp_jax.benchmark.samples import Order, make_samples
 from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, parse_variants
 from polyp_jax.data.view_masks import check_views, read_view
 from polyp_jax.editing.editor import METHOD_VERSION, Editor, editor_for
 from polyp_jax.editing.scene import Scene
-from polyp_jax.training.hosts import check_agreed, check_shared, leads, together, watching_hosts
-from polyp_jax.weights.claims import locked
+from polyp_jax.runtime.hosts import check_agreed, check_shared, leads, together, watching_hosts
+from polyp_jax.runtime.locks import locked
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import Frame, find_frames, read_pair
@@ -68,7 +68,7 @@ def build(
         settings = Settings(seed, chosen.model_hash, METHOD_VERSION, checks, chosen.name)
         plan = Manifest(settings, variants, sources, (), False, (*notes, *chosen.notes), f"polyp-jax {__version__}")
         check_agreed(hashlib.sha256(msgspec.json.encode(plan)).hexdigest(), "their frames, model or options")
-        ledger = Ledger(Path(out), plan)
+        ledger = BenchmarkFolder(Path(out), plan)
         with together():
             if leads():
                 claim.enter_context(locked(ledger.bench))
@@ -114,7 +114,7 @@ def _describe(frame: Frame, views: Path | None) -> Source:
     return Source(frame.id, frame.dataset, frame.image.name, digest, width, height, len(polyps), share, cut)
 
 
-def _work_through(jobs: Sequence[_Job], editor: Editor, ledger: Ledger, progress: OnProgress) -> None:
+def _work_through(jobs: Sequence[_Job], editor: Editor, ledger: BenchmarkFolder, progress: OnProgress) -> None:
     left = [job for job in jobs if job.variants]
     chunks = [left[first : first + editor.batch_size] for first in range(0, len(left), editor.batch_size)]
     done = len(jobs) - len(left)
@@ -128,7 +128,7 @@ def _work_through(jobs: Sequence[_Job], editor: Editor, ledger: Ledger, progress
         pool.shutdown(cancel_futures=True)
 
 
-def _make(jobs: Sequence[_Job], editor: Editor, ledger: Ledger) -> None:
+def _make(jobs: Sequence[_Job], editor: Editor, ledger: BenchmarkFolder) -> None:
     settings, samples = ledger.plan.settings, []
     orders = [Order(j.frame.id, j.frame.stem, _read_scene(j.frame, j.views), j.variants, settings) for j in jobs]
     for outcome in make_samples(editor, orders):

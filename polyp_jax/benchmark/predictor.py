@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from polyp_jax.adapters.maps import Map
+from polyp_jax.adapters.segmenters import ModelUnderTest, Spec, load_segmenter
 from polyp_jax.benchmark.builder import OnProgress
-from polyp_jax.benchmark.maps import Map
-from polyp_jax.benchmark.segmenters import ModelUnderTest, Spec, load_segmenter
-from polyp_jax.weights.claims import locked, refuse_foreign
+from polyp_jax.runtime.locks import locked, refuse_foreign
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import read_image_and_mask

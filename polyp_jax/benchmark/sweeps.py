@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from polyp_jax.benchmark.segmenters import ModelUnderTest, Specs, load_segmenters
+from polyp_jax.adapters.segmenters import ModelUnderTest, Specs, load_segmenters
 from polyp_jax.data.pixels import Mask
 from polyp_jax.data.view_masks import read_view_of_file
 from polyp_jax.editing.change import Change, Edit

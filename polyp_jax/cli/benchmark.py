@@ -86,7 +86,7 @@ def build(
 ) -> None:
     """Edit the frames into a benchmark folder. The same command continues an interrupted build."""
     from polyp_jax.cli.bars import Bars
-    from polyp_jax.training.hosts import HostLost, join_hosts
+    from polyp_jax.runtime.hosts import HostLost, join_hosts
 
     join_hosts(coordinator, num_processes, process_id)
     chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame)
@@ -122,7 +122,7 @@ def predict(
     segmenter: Annotated[str, typer.Option(metavar="S", help=SEGMENTER)] = "unet",
 ) -> None:
     """Write a segmenter's map for every sample of a benchmark."""
-    from polyp_jax.benchmark.segmenters import load_segmenter
+    from polyp_jax.adapters.segmenters import load_segmenter
     from polyp_jax.cli.bars import Bars
 
     model = load_segmenter(segmenter)

@@ -24,7 +24,7 @@ def review(
     if results and curate:
         raise InputError("--results is for the blinded test; what curators rejected is in the robustness report")
     if results:
-        from polyp_jax.benchmark.review.realism import review_table
+        from polyp_jax.reviews.realism import review_table
 
         result = polyp_jax.score_review(bench)
         emit(result, [review_table(result)], table_format, json_file)

@@ -42,7 +42,7 @@ def train(
 ) -> None:
     """Train a stage on your frames. The same command continues an interrupted run."""
     from polyp_jax.cli.bars import Bars
-    from polyp_jax.training.hosts import HostLost, join_hosts, leads
+    from polyp_jax.runtime.hosts import HostLost, join_hosts, leads
     from polyp_jax.training.loop import Progress
     from polyp_jax.training.stopping import TrainingDiverged, TrainingStopped
 

@@ -14,11 +14,11 @@ from etils import epath
 
 from polyp_jax.models.config import DenoiserConfig
 from polyp_jax.models.networks import Arrays
+from polyp_jax.runtime.hosts import leads
 from polyp_jax.training import checkpoints
 from polyp_jax.training.batches import Batches
 from polyp_jax.training.calibration import whitening
-from polyp_jax.training.hosts import leads
-from polyp_jax.training.journal import Journal
+from polyp_jax.training.logs import TrainingLog
 from polyp_jax.training.mesh import by_row, gather, local_rows, place, replicated
 from polyp_jax.training.objectives import Batch
 from polyp_jax.training.step import Programs, TrainState
@@ -82,7 +82,7 @@ class Run:
         """The last state, and the step whose loss was not finite, if any."""
         settings = self.programs.settings
         with ExitStack() as stack:
-            journal = stack.enter_context(closing(Journal(self.folder, step))) if leads() else None
+            journal = stack.enter_context(closing(TrainingLog(self.folder, step))) if leads() else None
             batches = stack.enter_context(closing(self._on_mesh(self.training, range(step, settings.steps))))
             losses, clock = [], time.monotonic()
             for batch in batches:
@@ -141,7 +141,7 @@ class Run:
             for rows in stream:
                 yield jax.make_array_from_process_local_data(by_row(mesh), rows)
 
-    def _inspect(self, state: TrainState, step: int, journal: Journal | None) -> dict[str, float]:
+    def _inspect(self, state: TrainState, step: int, journal: TrainingLog | None) -> dict[str, float]:
         """Write a sample sheet, and measure the loss on held-out frames. Both use the same examples every time."""
         [first] = self._on_mesh(self.validation or self.training, range(1))
         rows = jax.device_get(self.programs.preview(state, self._frozen, first))

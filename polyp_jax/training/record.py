@@ -4,8 +4,8 @@ import msgspec
 from etils import epath
 
 from polyp_jax.models.config import Config
+from polyp_jax.runtime.files import read_whole, write_whole
 from polyp_jax.training.settings import Settings
-from polyp_jax.weights.storage import read_whole, write_whole
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.versions import decode_versioned
 

@@ -11,18 +11,18 @@ import msgspec
 from etils import epath
 
 from polyp_jax.data.store import FrameStore, digest_frames, is_held_out
-from polyp_jax.training.agenda import Agenda, Request, Task, draw_up
+from polyp_jax.runtime.files import local_data, locate
+from polyp_jax.runtime.hosts import check_agreed, check_shared, leads, together, watching_hosts
+from polyp_jax.runtime.locks import busy, locked
 from polyp_jax.training.batches import Batches
-from polyp_jax.training.hosts import check_agreed, check_shared, leads, together, watching_hosts
 from polyp_jax.training.loop import Outcome, Progress, Run
 from polyp_jax.training.objectives import OBJECTIVES
 from polyp_jax.training.record import RunRecord, write_record
 from polyp_jax.training.step import Programs
 from polyp_jax.training.stopping import TrainingDiverged, TrainingStopped, stop_requests
+from polyp_jax.training.tasks import Agenda, Request, Task, draw_up
 from polyp_jax.weights import folder as model_folder
-from polyp_jax.weights.claims import busy, locked
 from polyp_jax.weights.folder import CONFIG_NAME, DENOISERS, STAGES, Folder, ModelConfig, Weights
-from polyp_jax.weights.storage import local_data, locate
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import Frame, find_frames
 

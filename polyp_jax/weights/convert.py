@@ -10,6 +10,7 @@ from etils import epath
 
 from polyp_jax.models.config import Config, DenoiserConfig, LdmAutoencoderConfig
 from polyp_jax.models.networks import shapes_of
+from polyp_jax.runtime.files import write_whole
 from polyp_jax.weights import diffusers_configs as configs
 from polyp_jax.weights.diffusers_arrays import from_state_dict, to_state_dict
 from polyp_jax.weights.diffusers_source import OPTIONS_NAME, SCHEDULER_NAME, WEIGHTS_NAME, Source
@@ -24,7 +25,6 @@ from polyp_jax.weights.folder import (
     write_config,
     write_weights,
 )
-from polyp_jax.weights.storage import write_whole
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.versions import decode_versioned
 

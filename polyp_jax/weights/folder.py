@@ -22,7 +22,7 @@ from polyp_jax.models.config import (
     SegmenterConfig,
 )
 from polyp_jax.models.networks import shapes_of
-from polyp_jax.weights.storage import read_whole, write_whole
+from polyp_jax.runtime.files import read_whole, write_whole
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.versions import decode_versioned
 

@@ -12,7 +12,7 @@ from polyp_jax.benchmark import builder
 from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, draw_moves
 from polyp_jax.data.synthetic import synthetic_frame
 from polyp_jax.editing.scene import Scene
-from polyp_jax.weights.claims import locked
+from polyp_jax.runtime.locks import locked
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import write_png
 

@@ -11,9 +11,9 @@ import pytest
 from scipy.stats import binomtest
 
 from polyp_jax import build, review, score_review
-from polyp_jax.benchmark.review.queues import blind_queue
-from polyp_jax.benchmark.review.realism import agreement
-from polyp_jax.benchmark.review.sitting import Sitting
+from polyp_jax.reviews.queues import blind_queue
+from polyp_jax.reviews.rating import Rating
+from polyp_jax.reviews.realism import agreement
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import read_frame, write_png
 from polyp_metrics.storage.manifest import Manifest, Sample, Settings, Source, image_path, mask_path, write_manifest
@@ -41,9 +41,9 @@ def bench(tmp_path):
 
 def client_of(bench, mode="blind", rater="A"):
     pytest.importorskip("flask")
-    from polyp_jax.benchmark.review.app import make_app
+    from polyp_jax.reviews.app import make_app
 
-    return make_app(Sitting(bench, rater, mode, None)).test_client()
+    return make_app(Rating(bench, rater, mode, None)).test_client()
 
 
 def token_of(client):
@@ -209,12 +209,12 @@ def test_votes_that_would_be_miscounted_are_refused(bench, plant, message):
 def test_a_warp_benchmark_is_reviewed_on_its_kept_edits_or_refused_if_it_has_none(small_frames, tmp_path):
     build(small_frames, bench := tmp_path / "b", editor="warp", variants="healthy,sham")
     with pytest.raises(InputError, match="has no edits to review"):
-        Sitting(bench, "A", "blind", None)
+        Rating(bench, "A", "blind", None)
     build(small_frames, bench, editor="warp", variants="healthy,sham,control")
     for mode, answer in (("blind", "real"), ("curate", "keep")):
-        sitting = Sitting(bench, "A", mode, None)
-        while (state := sitting.state())[0]:
+        rating = Rating(bench, "A", mode, None)
+        while (state := rating.state())[0]:
             assert image_path(bench, state[0].variant, state[0].id).exists()
-            sitting.answer(state[1], answer)
+            rating.answer(state[1], answer)
         assert stored(bench, mode) == [answer] * 3
     assert set(score_review(bench).groups) <= {"real", "control"}

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from polyp_jax import predict, run
-from polyp_jax.benchmark.sam import polyp_boxes
-from polyp_jax.benchmark.segmenters import load_segmenter
+from polyp_jax.adapters.sam import polyp_boxes
+from polyp_jax.adapters.segmenters import load_segmenter
 from polyp_jax.weights.folder import read_weights
 from polyp_metrics import InputError, score_robustness
 from polyp_metrics.formats.datasets import find_frames, read_pair
@@ -329,7 +329,7 @@ def test_run_records_each_segmenters_options_and_prompts_sam_from_each_variant(
     small_sam, small_frames, bench, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("polyp_jax.benchmark.study.build", lambda data, out, **_: out.symlink_to(bench))
+    monkeypatch.setattr("polyp_jax.study.build", lambda data, out, **_: out.symlink_to(bench))
     (tmp_path / "out").mkdir()
     (tmp_path / "red_lab.py").write_text("def red(frame):\n    return frame[..., 0]\n")
     specs = ["red_lab:red,normalise=unit", "red_lab:red,size=48x32,normalise=imagenet,output=logits,name=<b>x"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from polyp_jax import sweep
-from polyp_jax.benchmark.segmenters import ModelUnderTest
+from polyp_jax.adapters.segmenters import ModelUnderTest
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import read_frame, write_png
 from polyp_metrics.storage.results import read_result

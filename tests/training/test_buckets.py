@@ -3,8 +3,8 @@ import shutil
 import pytest
 from etils import epath
 
-from polyp_jax.weights.claims import locked
-from polyp_jax.weights.storage import local_data
+from polyp_jax.runtime.files import local_data
+from polyp_jax.runtime.locks import locked
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import find_frames
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from polyp_jax.benchmark.review.sitting import Sitting
+from polyp_jax.reviews.rating import Rating
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.plugins import require_extra
 from polyp_metrics.storage.manifest import read_manifest
@@ -37,13 +37,13 @@ def review(
         raise InputError("a review needs the rater's name, and at least 1 frame")
     from werkzeug.serving import make_server
 
-    from polyp_jax.benchmark.review.app import make_app
+    from polyp_jax.reviews.app import make_app
 
     read_manifest(bench)  # before the lock makes a folder in it
     path = ballot_path(bench, rater, mode)
     try:
         with FileLock(path.with_name(f".{path.stem}.lock"), timeout=0), _listening(port) as listener:
-            app = make_app(Sitting(bench, rater, mode, frames))
+            app = make_app(Rating(bench, rater, mode, frames))
             logging.getLogger("werkzeug").setLevel(logging.WARNING)
             server = make_server(_LOOPBACK, port, app, threaded=True, fd=listener.fileno())
             ready(f"http://{_LOOPBACK}:{listener.getsockname()[1]}/")

@@ -11,10 +11,10 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from polyp_jax.benchmark.maps import Map, adapt, map_of_logits
-from polyp_jax.benchmark.runtimes import Runtime, open_callable, open_onnx
-from polyp_jax.benchmark.sam import DEFAULT_CHECKPOINT, load_sam
-from polyp_jax.benchmark.segmenter_options import Options, read_options, split_spec
+from polyp_jax.adapters.maps import Map, adapt, map_of_logits
+from polyp_jax.adapters.runtimes import Runtime, open_callable, open_onnx
+from polyp_jax.adapters.sam import DEFAULT_CHECKPOINT, load_sam
+from polyp_jax.adapters.segmenter_options import Options, read_options, split_spec
 from polyp_jax.data.pixels import Image, Mask, resize, to_pixels
 from polyp_jax.models.config import SegmenterConfig
 from polyp_jax.models.networks import Arrays, assemble

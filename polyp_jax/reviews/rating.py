@@ -5,13 +5,13 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-from polyp_jax.benchmark.review.queues import blind_queue, curation_queue
+from polyp_jax.reviews.queues import blind_queue, curation_queue
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.manifest import Sample, read_manifest
 from polyp_metrics.storage.votes import Ballot, Mode, Vote, ballot_path, read_ballots, write_ballot
 
 
-class Sitting:
+class Rating:
     def __init__(self, bench: Path, rater: str, mode: Mode, frames: int | None) -> None:
         self.bench, self._manifest, self._frames = bench, read_manifest(bench), frames
         stored = read_ballots(bench, self._manifest, mode).items()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from polyp_jax.benchmark.maps import Map, map_of_logits
+from polyp_jax.adapters.maps import Map, map_of_logits
 from polyp_jax.data.pixels import Image, Mask
 from polyp_metrics.interop.plugins import blamed_on, load_pretrained, require_extra, weights_digest
 

@@ -10,11 +10,11 @@ import pytest
 from polyp_jax import train
 from polyp_jax.data.synthetic import write_synthetic
 from polyp_jax.models.config import LdmAutoencoderConfig
-from polyp_jax.training.hosts import join_hosts
+from polyp_jax.runtime.hosts import join_hosts
+from polyp_jax.runtime.locks import locked
 from polyp_jax.training.mesh import check_batch
 from polyp_jax.training.settings import PRESETS, resolve_settings
 from polyp_jax.weights import folder as model_folder
-from polyp_jax.weights.claims import locked
 from polyp_jax.weights.folder import STAGES, has_stage, read_weights, write_weights
 from polyp_metrics.errors import InputError
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from werkzeug import Response
 
-from polyp_jax.benchmark.review.sitting import Sitting
+from polyp_jax.reviews.rating import Rating
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import read_frame, read_mask
 from polyp_metrics.robustness.gallery import TRUTH_COLOUR
@@ -20,10 +20,10 @@ from polyp_metrics.storage.votes import ANSWERS
 _KEYS = {"real": "r", "edited": "e", "keep": "k", "reject": "x"}
 
 
-def make_app(sitting: Sitting) -> flask.Flask:
+def make_app(rating: Rating) -> flask.Flask:
     app = flask.Flask(__name__, template_folder=".", static_folder=None)
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=1000)
-    mode, nonce = sitting.ballot.mode, secrets.token_hex(16)
+    mode, nonce = rating.ballot.mode, secrets.token_hex(16)
 
     @app.before_request
     def refuse_other_origins() -> None:
@@ -48,20 +48,20 @@ def make_app(sitting: Sitting) -> flask.Flask:
 
     @app.get("/")
     def page() -> str:
-        sample, token, cast, to_come = sitting.state()
+        sample, token, cast, to_come = rating.state()
         told = None  # The blinded page is never handed anything about the sample.
         if sample and mode == "curate":
             told = {"id": sample.id, "variant": sample.variant, "meaning": describe_variant(sample.variant)}
         keys = {answer: _KEYS[answer] for answer in ANSWERS[mode]}
-        facts = {"rater": sitting.ballot.rater, "mode": mode, "cast": cast, "to_come": to_come}
+        facts = {"rater": rating.ballot.rater, "mode": mode, "cast": cast, "to_come": to_come}
         return flask.render_template("page.html", token=token, told=told, keys=keys, nonce=nonce, **facts)
 
     @app.get("/<any(frame, source, outline):view>/<token>.png")
     def picture(view: str, token: str) -> Response:
-        sample, current, _, _ = sitting.state()
+        sample, current, _, _ = rating.state()
         if sample is None or token != current or (mode == "blind" and view != "frame"):
             flask.abort(404)
-        bench, name, variant = sitting.bench, sample.id, sample.variant
+        bench, name, variant = rating.bench, sample.id, sample.variant
         pixels = read_frame(image_path(bench, "real" if view == "source" else variant, name)).copy()
         if view == "outline":
             marked = mask_path(bench, "real" if variant == "healthy" else variant, name)
@@ -78,7 +78,7 @@ def make_app(sitting: Sitting) -> flask.Flask:
         answer = flask.request.form["answer"]
         if answer not in (*ANSWERS[mode], "undo"):
             flask.abort(400)
-        sitting.answer(flask.request.form["token"], None if answer == "undo" else answer)
+        rating.answer(flask.request.form["token"], None if answer == "undo" else answer)
         return flask.redirect("/", 303)
 
     return app

@@ -13,10 +13,10 @@ from etils import epath
 
 from polyp_jax.data.pixels import to_image
 from polyp_jax.data.sheets import sheet
-from polyp_jax.weights.storage import is_remote, write_whole
+from polyp_jax.runtime.files import is_remote, write_whole
 
 
-class Journal:
+class TrainingLog:
     """Opening it at `step` forgets what a killed run logged after its last checkpoint."""
 
     def __init__(self, folder: epath.Path, step: int) -> None:

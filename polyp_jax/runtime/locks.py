@@ -12,7 +12,7 @@ from pathlib import Path
 from etils import epath
 from filelock import FileLock, Timeout
 
-from polyp_jax.weights.storage import is_remote
+from polyp_jax.runtime.files import is_remote
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.files import list_folder, remove_drafts
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from polyp_jax.benchmark.segmenter_options import Options
+from polyp_jax.adapters.segmenter_options import Options
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.plugins import blamed_on, require_extra, weights_digest
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import UInt8
 
-from polyp_jax.benchmark.segmenter_options import Options
+from polyp_jax.adapters.segmenter_options import Options
 from polyp_jax.data.pixels import Image, resize
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.arrays import as_numpy

@@ -4,9 +4,9 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from polyp_jax.adapters.segmenters import Specs, load_segmenters
 from polyp_jax.benchmark.builder import OnProgress, build
 from polyp_jax.benchmark.predictor import check_prediction_folder, predict, segment_file
-from polyp_jax.benchmark.segmenters import Specs, load_segmenters
 from polyp_jax.benchmark.variants import DEFAULT_VARIANTS
 from polyp_jax.data.synthetic import write_synthetic
 from polyp_jax.editing.editor import Editor

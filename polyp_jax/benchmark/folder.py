@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from polyp_jax.weights.claims import refuse_foreign
+from polyp_jax.runtime.locks import refuse_foreign
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.files import write_atomic
 from polyp_metrics.storage.manifest import (
@@ -30,7 +30,7 @@ _SETTING_NAMES = {
 
 
 @dataclass(frozen=True)
-class Ledger:
+class BenchmarkFolder:
     """`plan` is the manifest with no samples. Each finished source is noted in a file of its own until the end."""
 
     bench: Path
