@@ -1,4 +1,4 @@
-"""The comparisons of tools/check_diffusers.py, at a small width."""
+"""The comparisons of tools/checks/check_diffusers.py, at a small width."""
 
 import runpy
 from pathlib import Path
@@ -17,7 +17,7 @@ from polyp_jax.weights.convert import import_diffusers  # noqa: E402
 from polyp_jax.weights.diffusers_configs import denoiser_config  # noqa: E402
 from polyp_jax.weights.folder import read_weights  # noqa: E402
 
-check = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "check_diffusers.py"))
+check = runpy.run_path(str(Path(__file__).parents[2] / "tools/checks/check_diffusers.py"))
 
 
 @pytest.mark.parametrize("name", ["kl", "vq", "inpainting", "unconditional"])

@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import shutil
 from itertools import zip_longest
 from pathlib import Path
 
@@ -22,6 +23,14 @@ def distinct_frames(frames: list[Frame], count: int) -> list[Frame]:
         if len(chosen) == count:
             break
     return list(chosen.values())
+
+
+def copy_frames(frames: list[Frame], out: Path) -> None:
+    """Make a folder of data sets that holds these frames alone."""
+    for frame in frames:
+        for kind, path in (("images", frame.image), ("masks", frame.mask)):
+            (folder := out / frame.dataset / kind).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, folder / path.name)
 
 
 def parser_with_frames(description: str | None) -> argparse.ArgumentParser:

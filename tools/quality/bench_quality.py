@@ -1,9 +1,9 @@
 """How much of a drop is the editor's own: tables by editor, data set and polyp size, and sheets of edits.
 
-    python tools/bench_quality.py DATA/polyps/test DATA/other-scope/BKAI --work runs/quality --segmenter unet
+    python tools/quality/bench_quality.py DATA/polyps/test DATA/other-scope/BKAI --work runs/quality --segmenter unet
 
-It needs the `quality` extra and scikit-learn, and downloads DINOv2-small. Run it again to continue; for other weights
-or segmenters, choose another --work. docs/edit-quality.md says how each row is measured.
+It needs the `quality` extra and scikit-learn, and downloads DINOv2-small. Run it again to continue; for other weights,
+segmenters or fewer frames, choose another --work. docs/edit-quality.md says how each row is measured.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,20 +12,20 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from frame_choice import chosen_frames, parser_with_frames
+from frame_choice import chosen_frames, copy_frames, parser_with_frames
 from instruments import probe_auc
 from quality_scores import MOVED, VARIANTS, Scores, frame_scores
 
-from polyp_jax import Editor
+from polyp_jax import Editor, build
 from polyp_jax.adapters.segmenters import load_segmenters
 from polyp_jax.data.pixels import resize
 from polyp_jax.data.sheets import sheet
-from polyp_metrics.formats.datasets import Frame
 from polyp_metrics.formats.images import read_frame, write_png
 from polyp_metrics.quality import kid, load_extractor
 from polyp_metrics.robustness.drops import POLYP_SIZES
 from polyp_metrics.stats.resampling import bootstrap_mean
 from polyp_metrics.stats.tables import Cell, Table
+from polyp_metrics.storage.manifest import image_path
 
 PROBED = {"size and position": MOVED, "healthy": ("healthy",), "sham": ("sham",)}
 FEWEST_FRAMES = 15  # for a probe or a KID
@@ -59,22 +59,23 @@ def size_of(frame: Scores) -> str:
     return next(name for name, most in POLYP_SIZES.items() if frame.polyp_share < most)
 
 
-def write_sheets(results: dict[Path, Scores], out: Path) -> None:
+def write_sheets(bench: Path, results: dict[str, Scores]) -> None:
     """Pairs of source and edit: 30 at random, and the fills that a model marks most and the controls that cost most."""
 
-    def worst(row: str, variant: str) -> list[Path]:
+    def worst(row: str, variant: str) -> list[tuple[str, str]]:
         harm = {f: [v[0] for name, v in each.values.items() if name.startswith(row)] for f, each in results.items()}
-        return [f / f"{variant}.png" for f in sorted(harm, key=lambda f: -max(harm[f], default=-np.inf))[:5]]
+        return [(variant, frame) for frame in sorted(filter(harm.get, harm), key=lambda f: -max(harm[f]))[:5]]
 
-    made = [path for folder in results for variant in VARIANTS[1:] if (path := folder / f"{variant}.png").exists()]
+    made = [(v, frame) for frame in results for v in VARIANTS[1:] if image_path(bench, v, frame).exists()]
     chosen = {
         "random": [made[index] for index in np.random.default_rng(0).permutation(len(made))[:30]],
         "worst": [*worst("Removed", "healthy"), *worst("Control", "control")],
     }
-    for name, paths in chosen.items():
-        pairs = [(path.with_name("real.png"), path) for path in paths if path.exists()]
-        write_png(out / f"{name}.png", sheet([[resize(read_frame(each), 640, 512) for each in pair] for pair in pairs]))
-        (out / f"{name}.txt").write_text("".join(f"{path}\n" for _, path in pairs))
+    for name, samples in chosen.items():
+        pairs = [[image_path(bench, each, frame) for each in ("real", variant)] for variant, frame in samples]
+        pictures = [[resize(read_frame(path), 640, 512) for path in pair] for pair in pairs]
+        write_png(bench.with_name(f"{name}.png"), sheet(pictures))
+        bench.with_name(f"{name}.txt").write_text("".join(f"{path}\n" for _, path in pairs))
 
 
 def main() -> None:
@@ -83,19 +84,18 @@ def main() -> None:
     parser.add_argument("--editors", default="diffusion,warp,paste,paper")
     parser.add_argument("--segmenter", action="append", required=True)
     options = parser.parse_args()
-    frames, segmenters, extract = chosen_frames(options), load_segmenters(options.segmenter), load_extractor("dinov2")
-
-    def measure(editor: Editor, frame: Frame) -> tuple[Path, Scores]:
-        folder = options.work / editor.name / frame.dataset / frame.id
-        return folder, frame_scores(editor, frame, segmenters, extract, folder)
-
+    segmenters, extract = load_segmenters(options.segmenter), load_extractor("dinov2")
+    copy_frames(chosen_frames(options), frames := options.work / "frames")
     by_editor: dict[str, Sequence[Scores]] = {}
     for name in options.editors.split(","):
         editor = Editor(options.model if name in ("diffusion", "paper") else None, method=name)
+        sources = build(frames, bench := options.work / name / "benchmark", variants=VARIANTS, model=editor).sources
         with ThreadPoolExecutor(2) as pool:
-            results = dict(pool.map(partial(measure, editor), frames))
-        write_sheets(results, options.work / name)
-        by_editor[name] = scores = list(results.values())
+            scores = list(
+                pool.map(partial(frame_scores, editor, bench, segmenters=segmenters, extract=extract), sources)
+            )
+        write_sheets(bench, {source.id: each for source, each in zip(sources, scores, strict=True)})
+        by_editor[name] = scores
         print(table(f"{name}, by data set", grouped(scores, lambda frame: frame.dataset)))
         print(table(f"{name}, by the polyp's share of the frame", grouped(scores, size_of)), flush=True)
     print(table("By editor", by_editor))

@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from polyp_jax import Editor
+from polyp_jax import Edit, Editor
 from polyp_jax.data.pixels import Image, Mask, Plane, bounding_box, dilate, distance_to, resize, unit
 from polyp_jax.editing.scene import CannotEdit, Scene
 from polyp_metrics.quality.crops import CROP_SIDE, to_square
@@ -21,8 +21,8 @@ DISC = 16
 TELEA_MARGIN = 20
 
 
-def there_and_back(editor: Editor, scene: Scene) -> Iterator[Image]:
-    """The frame after each trip, whatever the checks say of it.
+def there_and_back(editor: Editor, scene: Scene) -> Iterator[tuple[Edit, Edit]]:
+    """The two edits of each trip, whatever the checks say of them.
 
     A polyp that meets the view's edge on the way cannot come back whole under any editor, so that trip is left out.
     """
@@ -33,7 +33,7 @@ def there_and_back(editor: Editor, scene: Scene) -> Iterator[Image]:
         except CannotEdit:
             continue
         if not any(move.cut for move in (*first.moves, *second.moves)):
-            yield second.image
+            yield first, second
 
 
 def ring_correlation(scene: Scene, image: Image) -> float:

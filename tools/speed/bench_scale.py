@@ -1,6 +1,6 @@
 """Processor time and peak memory of each command on frames, at one size of input and at ten times that. Needs Linux.
 
-    python tools/bench_scale.py --frames 20
+    python tools/speed/bench_scale.py --frames 20
 
 The frames are synthetic and the networks are tiny, so that the figures show the commands' own overheads.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 from polyp_jax.data.synthetic import write_synthetic
 from polyp_metrics.stats.tables import Table
 
-MODEL = Path(__file__).resolve().parents[1] / "tests/stored/1/model"
+MODEL = Path(__file__).resolve().parents[2] / "tests/stored/1/model"
 COMMANDS = {
     "build": "polyp-jax build data --out bench --variants healthy,size-20 --no-checks --model MODEL",
     "augment": "polyp-jax augment data --out set --variants size-20 --no-checks --model MODEL",

@@ -1,26 +1,25 @@
 """The warp editor's time, and its one large step in OpenCV beside the same step compiled by JAX.
 
-    python tools/bench_warp.py DATA/other-scope/BKAI --frames 20
+    python tools/speed/bench_warp.py DATA/other-scope/BKAI --frames 20
 
-The step is the Lanczos resampling of a frame, 8 by 8 taps. The edits are those of a benchmark, with their checks.
+The step is the Lanczos resampling of a frame, 8 by 8 taps. The edits are timed inside `build`.
 """
 
+import argparse
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
-from frame_choice import chosen_frames, parser_with_frames
 
-from polyp_jax import Editor
-from polyp_jax.benchmark.samples import Order, make_samples
+from polyp_jax import build
 from polyp_jax.data.pixels import to_pixels
-from polyp_jax.editing.scene import Scene
-from polyp_metrics.formats.datasets import read_pair
-from polyp_metrics.storage.manifest import Settings
+from polyp_metrics.formats.datasets import find_frames, read_pair
 
 MOVED = ("control", "size-10", "size-20", "size-30", "position-10", "position-20")
 
@@ -43,14 +42,20 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def main() -> None:
-    frames, editor, times = chosen_frames(parser_with_frames(__doc__).parse_args()), Editor(method="warp"), []
-    for frame in frames:
-        image, mask = read_pair(frame)
-        started = time.perf_counter()
-        list(make_samples(editor, [Order(frame.id, frame.stem, Scene(image, mask), MOVED, Settings(0, "", 0))]))
-        times.append((time.perf_counter() - started) / len(MOVED))
-    print(f"a warp: mean {statistics.mean(times):.3f} s, median {statistics.median(times):.3f} s")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--frames", type=int, default=20)
+    options = parser.parse_args()
 
+    def build_seconds(variants: tuple[str, ...]) -> float:
+        with tempfile.TemporaryDirectory() as out:
+            return seconds(lambda: build(options.data, out, variants=variants, limit=options.frames, editor="warp"))
+
+    build_seconds(("real",))  # the first call also imports
+    edits = (build_seconds(MOVED) - build_seconds(("real",))) / options.frames / len(MOVED)
+    print(f"a warp, checked and saved: {edits:.3f} s")
+
+    image, mask = read_pair(find_frames(options.data)[0])
     pixels = to_pixels(image)
     down, across = np.indices(mask.shape, np.float32) * np.float32(0.875)
     sides = {

@@ -1,6 +1,6 @@
 """Speed and memory of the input pipeline on a data set ten times the size of DATA, beside PyTorch's DataLoader.
 
-    python tools/bench_input.py DATA/polyps/train [--preset compact] [--stage background] [--batches 200]
+    python tools/speed/bench_input.py DATA/polyps/train [--preset compact] [--stage background] [--batches 200]
 
 Both make the same examples with the same code, so the comparison is of threads against worker processes.
 """

@@ -1,6 +1,6 @@
 """Time `polyp-metrics track`, from files to scores, beside motrics and TrackEval.
 
-    python tools/bench_track.py WORKLOAD [--repeats 3] [--trackeval-videos 2]
+    python tools/speed/bench_track.py WORKLOAD [--repeats 3] [--trackeval-videos 2]
 
 WORKLOAD is laid out as TrackEval expects: gt/<video>/{gt/gt.txt,seqinfo.ini} and trackers/t/data/<video>.txt.
 """

@@ -1,6 +1,6 @@
 """A segmenter's Dice on each data set of real frames, at a threshold of 0.5.
 
-python tools/bench_unet.py DATA/polyps/test
+python tools/quality/bench_unet.py DATA/polyps/test
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Our training step and editing loops beside PyTorch's, with the same weights, inputs, precision and batch.
 
-python tools/bench_torch.py                  # on a CPU: `compact`, float32, eager PyTorch
-python tools/bench_torch.py --preset paper   # on a GPU: bfloat16, and PyTorch under torch.compile
+python tools/speed/bench_torch.py                  # on a CPU: `compact`, float32, eager PyTorch
+python tools/speed/bench_torch.py --preset paper   # on a GPU: bfloat16, and PyTorch under torch.compile
 
 The two sides take turns, and a time is the median of the rounds. Compiling is reported apart. `differ` is the largest
 difference between the two sides' first results over the largest value, which shows that they do the same work. `cores`

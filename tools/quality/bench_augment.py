@@ -1,6 +1,6 @@
 """Does training on edits help? One U-Net trained three ways, for the same steps (Polyp-E, Table III).
 
-    python tools/bench_augment.py DATA/polyps --work runs/augment
+    python tools/quality/bench_augment.py DATA/polyps --work runs/augment
 
 DATA/polyps holds `train/` and `test/`. Run it again to continue.
 """
@@ -10,7 +10,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from frame_choice import distinct_frames
+from frame_choice import copy_frames, distinct_frames
 
 from polyp_jax import augment, load_segmenter, train
 from polyp_metrics.formats.datasets import Frame, find_frames, read_pair
@@ -23,13 +23,6 @@ POOLS = {  # CVC-300 is in neither, since it repeats frames of CVC-ColonDB.
     "In distribution": ("Kvasir", "CVC-ClinicDB"),
     "Out of it": ("CVC-ColonDB", "ETIS-LaribPolypDB"),
 }
-
-
-def copy_frames(frames: list[Frame], out: Path) -> None:
-    for frame in frames:
-        for kind, path in (("images", frame.image), ("masks", frame.mask)):
-            (folder := out / frame.dataset / kind).mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, folder / path.name)
 
 
 def dice_of_run(work: Path, arm: str, seed: int, steps: int, frames: list[Frame]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Time COCO AP by `polyp-metrics detect`, from files to scores, beside pycocotools and hotcoco.
 
-    python tools/bench_detect.py WORKLOAD [--videos 3] [--repeats 3]
+    python tools/speed/bench_detect.py WORKLOAD [--videos 3] [--repeats 3]
 
 WORKLOAD is a tracking workload, as for bench_track.py. Its first videos are written as a COCO data set, with every
 frame listed, and a list of results.

@@ -1,6 +1,6 @@
 """What the blend and the boundary stage add to the edits that pass through them.
 
-    python tools/bench_stages.py DATA/polyps/test DATA/other-scope/BKAI --frames 30
+    python tools/quality/bench_stages.py DATA/polyps/test DATA/other-scope/BKAI --frames 30
 
 Each polyp is halved, and moved by 0.7 of its box: too far for its tissue to follow, so it is pasted. Every arm makes
 the same edits from the same noise, and none is rejected. It needs the `quality` extra and scikit-learn.

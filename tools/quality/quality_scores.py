@@ -4,25 +4,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from instruments import disc_on_fold, fill_and_tissue, known_truth, ring_correlation, there_and_back
 
-from polyp_jax import Editor
+from polyp_jax import Edit, Editor
 from polyp_jax.adapters.segmenters import ModelUnderTest
-from polyp_jax.benchmark.samples import Order, make_samples
 from polyp_jax.data.pixels import Image, Mask
-from polyp_jax.editing.change import Edit
-from polyp_jax.editing.editor import METHOD_VERSION
 from polyp_jax.editing.scene import CannotEdit, Scene
-from polyp_metrics.formats.datasets import Frame, read_pair
-from polyp_metrics.formats.images import write_png
+from polyp_metrics.formats.images import read_frame, read_mask
 from polyp_metrics.quality import crop_around
 from polyp_metrics.segmentation.overlap import confusion
 from polyp_metrics.storage.files import write_atomic
-from polyp_metrics.storage.manifest import Settings
+from polyp_metrics.storage.manifest import Source, image_path, mask_path
 
 MOVED = ("size-30", "position-20")
 VARIANTS = ("real", "healthy", "sham", "control", *MOVED)
@@ -42,27 +39,39 @@ class Scores:
 
 def frame_scores(
     editor: Editor,
-    frame: Frame,
+    bench: Path,
+    source: Source,
     segmenters: Sequence[ModelUnderTest],
     extract: Callable[[list[Image]], np.ndarray],
-    folder: Path,
 ) -> Scores:
-    """The scores and the pictures are saved in `folder`, so that a run continues where it stopped."""
-    if not (path := folder / "scores.json").exists():
-        scene, values = Scene(*read_pair(frame)), defaultdict(list)
-        order = Order(frame.id, frame.stem, scene, VARIANTS, Settings(0, editor.model_hash, METHOD_VERSION))
-        edits = {each.sample.variant: each.edit for each in make_samples(editor, [order]) if each.edit}
-        for variant, edit in edits.items():
-            write_png(folder / f"{variant}.png", edit.image)
+    """The scores are saved beside the benchmark folder, so that a run continues where it stopped."""
+    if not (path := bench.with_name("scores") / f"{source.id}.json").exists():
+        edits, values = _read_edits(bench, source.id), defaultdict(list)
+        scene = Scene(edits["real"].image, edits["real"].mask)
         for name, value in _values(editor, scene, edits, segmenters):
             values[name].append(float(value))
         features = {variant: extract(list(pair)).tolist() for variant, pair in _crops(scene, edits)}
-        write_atomic(path, msgspec.json.encode(Scores(frame.dataset, float(scene.mask.mean()), values, features)))
+        write_atomic(path, msgspec.json.encode(Scores(source.dataset, source.polyp_share, values, features)))
     return msgspec.json.decode(path.read_bytes(), type=Scores)
 
 
+def _read_edits(bench: Path, frame: str) -> Edits:
+    return {
+        variant: Edit(
+            read_frame(image_path(bench, variant, frame)),
+            read_mask(mask_path(bench, variant, frame)),
+            hole=read_mask(bench / "sham" / "holes" / f"{frame}.png") if variant == "sham" else None,
+        )
+        for variant in VARIANTS
+        if image_path(bench, variant, frame).exists()
+    }
+
+
 def _values(editor: Editor, scene: Scene, edits: Edits, segmenters: Sequence[ModelUnderTest]) -> Values:
-    returned = list(there_and_back(editor, scene))
+    trips = list(there_and_back(editor, scene))
+    returned = [back.image for _, back in trips]
+    for edit in chain(*trips):
+        yield "There and back: edits with a fill, %", 100 * (edit.hole is not None)
     for model in segmenters:
         yield from _costs(model, scene, edits, returned)
     for image in returned:
@@ -73,8 +82,6 @@ def _values(editor: Editor, scene: Scene, edits: Edits, segmenters: Sequence[Mod
             yield from (("Known truth: edge strength kept", edges), ("Known truth: error over Telea's", error))
     for variant in VARIANTS[1:]:
         yield f"Kept, %: {'size and position' if variant in MOVED else variant}", 100 * (variant in edits)
-    for edit in (edits[variant] for variant in MOVED if variant in edits):
-        yield "Size and position edits with a fill, %", 100 * (edit.hole is not None)
 
 
 def _costs(model: ModelUnderTest, scene: Scene, edits: Edits, returned: list[Image]) -> Values:

@@ -1,4 +1,4 @@
-"""Draw the README's picture, from a synthetic frame: python tools/readme_picture.py docs/edits.png"""
+"""Draw the README's picture, from a synthetic frame: python tools/bundled/readme_picture.py docs/edits.png"""
 
 import sys
 from pathlib import Path

@@ -1,6 +1,6 @@
 """Time and peak memory of whole `polyp-jax` commands, each from an empty compilation cache. Unix only.
 
-python tools/bench_edit.py DATA/polyps/test/Kvasir --frames 10
+python tools/speed/bench_edit.py DATA/polyps/test/Kvasir --frames 10
 """
 
 import argparse

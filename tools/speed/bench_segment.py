@@ -1,6 +1,6 @@
 """Time the six-column polyp table, from files to scores, beside pysodmetrics.
 
-    python tools/bench_segment.py DATA/polyps/test DATA/pranet-maps
+    python tools/speed/bench_segment.py DATA/polyps/test DATA/pranet-maps
 
 Each side runs as a whole command. docs/verify.md says how to install pysodmetrics.
 """

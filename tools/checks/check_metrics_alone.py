@@ -1,6 +1,6 @@
 """Check that the metrics work without JAX. Run it with the Python of an environment that holds only ./metrics:
 
-python -m venv alone && alone/bin/pip install ./metrics && alone/bin/python tools/check_metrics_alone.py
+python -m venv alone && alone/bin/pip install ./metrics && alone/bin/python tools/checks/check_metrics_alone.py
 """
 
 import json

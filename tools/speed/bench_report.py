@@ -1,6 +1,6 @@
 """Time `polyp-metrics robustness` on many segmenters, from prediction folders to the report.
 
-    python tools/bench_report.py DATA/polyps/test DATA/pranet-maps
+    python tools/speed/bench_report.py DATA/polyps/test DATA/pranet-maps
 
 Nothing is edited: every variant links to the real frame, and every segmenter to the same soft maps. The scores mean
 little, but each file is read and scored as in a real study.

@@ -1,6 +1,6 @@
 """Train the bundled model, and pack it in float16.
 
-    python tools/train_bundled.py DATA/polyps/train --work runs/bundled
+    python tools/bundled/train_bundled.py DATA/polyps/train --work runs/bundled
 
 Give it the training frames alone. Run it again to continue after any interruption. With `--init MODEL`, the stages
 train on from that model's weights and keep its autoencoder, and one that is given 0 steps stays as it is.

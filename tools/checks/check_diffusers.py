@@ -1,7 +1,7 @@
 """Compare the `paper` preset's networks with diffusers' in float32, on the same random weights. Needs the torch extra.
 
-python tools/check_diffusers.py                    # full size: about 12 GB of memory
-python tools/check_diffusers.py kl --latent 32
+python tools/checks/check_diffusers.py                    # full size: about 12 GB of memory
+python tools/checks/check_diffusers.py kl --latent 32
 
 Each network is made by diffusers, saved, and read with `convert`. An error is the largest difference over the largest
 value, and above 1e-4 the exit status is 1. The tests run the same comparisons at a small width.
