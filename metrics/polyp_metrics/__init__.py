@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from polyp_metrics.quality import score_quality
     from polyp_metrics.robustness import score_robustness, write_report
     from polyp_metrics.segmentation import SegmentationAccumulator, score_masks, score_segmentation
+    from polyp_metrics.stats.scores import Score
     from polyp_metrics.storage.results import Result, read_result
     from polyp_metrics.tracking import TrackingAccumulator, score_tracking, score_tracks
 
@@ -21,6 +22,7 @@ __all__ = [
     "DetectionAccumulator",
     "InputError",
     "Result",
+    "Score",
     "SegmentationAccumulator",
     "TrackingAccumulator",
     "read_result",
@@ -39,6 +41,7 @@ _HOMES = {
     "detection": ("DetectionAccumulator", "score_boxes", "score_detection"),
     "errors": ("InputError",),
     "quality": ("score_quality",),
+    "stats.scores": ("Score",),
     "storage.results": ("Result", "read_result"),
     "robustness": ("score_robustness", "write_report"),
     "segmentation": ("SegmentationAccumulator", "score_masks", "score_segmentation"),
