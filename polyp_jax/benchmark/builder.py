@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jax
-import msgspec
 import numpy as np
 from etils import epath
 
@@ -20,7 +19,7 @@ from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, parse_variants
 from polyp_jax.data.view_masks import check_views, read_view
 from polyp_jax.editing.editor import METHOD_VERSION, Editor, editor_for
 from polyp_jax.editing.scene import Scene
-from polyp_jax.runtime.hosts import check_agreed, check_shared, leads, together, watching_hosts
+from polyp_jax.runtime.hosts import check_hosts_agree, check_shared, detect_lost_hosts, is_primary_host, sync_errors
 from polyp_jax.runtime.locks import locked
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
@@ -55,8 +54,8 @@ def build(
 
     After `jax.distributed.initialize`, each process takes its share of the frames, and all must see `out`.
     """
-    with watching_hosts(), ExitStack() as claim:
-        with together():
+    with detect_lost_hosts(), ExitStack() as claim:
+        with sync_errors():
             variants = parse_variants(variants)
             if limit is not None and limit < 1:
                 raise InputError(f"the limit must be at least 1, and is {limit}")
@@ -67,22 +66,22 @@ def build(
                 sources = tuple(pool.map(lambda frame: _describe(frame, views), frames))
         settings = Settings(seed, chosen.model_hash, METHOD_VERSION, checks, chosen.name)
         plan = Manifest(settings, variants, sources, (), False, (*notes, *chosen.notes), f"polyp-jax {__version__}")
-        check_agreed(hashlib.sha256(msgspec.json.encode(plan)).hexdigest(), "their frames, model or options")
+        check_hosts_agree(plan, "their frames, model or options")
         ledger = BenchmarkFolder(Path(out), plan)
-        with together():
-            if leads():
+        with sync_errors():
+            if is_primary_host():
                 claim.enter_context(locked(ledger.bench))
                 ledger.open()
         check_shared(epath.Path(ledger.bench))
-        with together():
+        with sync_errors():
             done = ledger.finished()
             jobs = [
                 _Job(frame, views, [v for v in (variants if source.polyps else ("real",)) if (frame.id, v) not in done])
                 for frame, source in zip(frames, sources, strict=True)
             ]
             _work_through(jobs[jax.process_index() :: jax.process_count()], chosen, ledger, progress)
-        with together():
-            if leads():
+        with sync_errors():
+            if is_primary_host():
                 ledger.close()
     return read_manifest(ledger.bench)
 

@@ -42,7 +42,7 @@ def train(
 ) -> None:
     """Train a stage on your frames. The same command continues an interrupted run."""
     from polyp_jax.cli.bars import Bars
-    from polyp_jax.runtime.hosts import HostLost, join_hosts, leads
+    from polyp_jax.runtime.hosts import HostLost, is_primary_host, join_hosts
     from polyp_jax.training.loop import Progress
     from polyp_jax.training.stopping import TrainingDiverged, TrainingStopped
 
@@ -53,7 +53,7 @@ def train(
         if now.loss is None and now.step:
             typer.echo(f"{now.stage}: resuming from step {now.step}")
         detail = "" if now.loss is None else f"loss {now.loss:.4f}, {now.images_per_second:.1f} images/s"
-        if leads():
+        if is_primary_host():
             bars(now.stage, now.step, now.steps, detail)
 
     join_hosts(coordinator, num_processes, process_id)

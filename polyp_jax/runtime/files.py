@@ -31,14 +31,14 @@ def locate(folder: str | os.PathLike[str]) -> epath.Path:
     return epath.Path(text)
 
 
-def read_whole(path: epath.Path) -> str:
+def read_file(path: epath.Path) -> str:
     if not is_remote(path):
         return read_text(Path(path))
     check_text_size(path, path.stat().length)
     return path.read_bytes().decode(errors="replace")
 
 
-def write_whole(path: epath.Path, data: bytes) -> None:
+def write_file(path: epath.Path, data: bytes) -> None:
     """An object in a bucket appears whole by itself; a local file needs a rename."""
     if is_remote(path):
         path.write_bytes(data)

@@ -1,5 +1,6 @@
-"""Several processes as one program: joining them, and keeping them of one mind about errors and folders."""
+"""Several processes as one program: joining them, sharing their errors, and checking that they agree."""
 
+import hashlib
 import logging
 import re
 import time
@@ -8,16 +9,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import jax
+import msgspec
 import numpy as np
 from etils import epath
 from jax.experimental import multihost_utils
 
-from polyp_jax.runtime.files import write_whole
+from polyp_jax.runtime.files import write_file
 from polyp_metrics.errors import InputError
 
 _MESSAGE_BYTES = 4096
-_SECONDS_TO_APPEAR = 5  # for a new file, on a network file system
-_SECONDS_TO_LEAVE = 60  # that a process which ends waits for the others
+_FILE_TIMEOUT_SECONDS = 5  # a network file system can be slow to show a new file
+_SHUTDOWN_TIMEOUT_SECONDS = 60  # how long a process that ends waits for the others
 _LOST = re.compile(r"gloo|nccl|coordination|heartbeat|barrier|UNAVAILABLE|DEADLINE_EXCEEDED", re.IGNORECASE)
 
 
@@ -36,7 +38,7 @@ def join_hosts(coordinator: str | None, num_processes: int | None = None, proces
         return
     if coordinator == "auto":
         try:
-            jax.distributed.initialize(shutdown_timeout_seconds=_SECONDS_TO_LEAVE)
+            jax.distributed.initialize(shutdown_timeout_seconds=_SHUTDOWN_TIMEOUT_SECONDS)
         except ValueError as error:
             raise InputError("--coordinator auto found no Cloud TPU, Slurm or Open MPI job; give HOST:PORT") from error
         return
@@ -52,17 +54,17 @@ def join_hosts(coordinator: str | None, num_processes: int | None = None, proces
         process_id,
         cluster_detection_method="deactivate",
         coordinator_bind_address=coordinator if one_machine else None,  # JAX's default is every interface
-        shutdown_timeout_seconds=_SECONDS_TO_LEAVE,
+        shutdown_timeout_seconds=_SHUTDOWN_TIMEOUT_SECONDS,
     )
 
 
-def leads() -> bool:
+def is_primary_host() -> bool:
     """Whether this is the one process that writes logs and models."""
     return jax.process_index() == 0
 
 
-def exchange(text: str) -> list[str]:
-    """Every process's text, in their order. It waits for all of them."""
+def _allgather_text(text: str) -> list[str]:
+    """The text of every process, in order. It waits for all of them."""
     if jax.process_count() == 1:
         return [text]
     if not jax.distributed.is_initialized():
@@ -73,37 +75,38 @@ def exchange(text: str) -> list[str]:
 
 
 @contextmanager
-def together() -> Iterator[None]:
-    """Bad input that any process meets in this block ends them all, so that none waits for one that has left."""
+def sync_errors() -> Iterator[None]:
+    """If any process meets bad input in this block, all of them raise. So none waits for one that has exited."""
     try:
         yield
     except (InputError, OSError) as error:
-        exchange(str(error))
+        _allgather_text(str(error))
         raise
-    for index, message in enumerate(exchange("")):
+    for index, message in enumerate(_allgather_text("")):
         if message:
             raise InputError(f"process {index}: {message}")
 
 
-def check_agreed(digest: str, what: str) -> None:
-    digests = exchange(digest)
-    if odd := [index for index, each in enumerate(digests) if each != digests[0]]:
-        raise InputError(f"process {odd[0]} and process 0 differ in {what}; give every process the same command")
+def check_hosts_agree(value: object, what: str) -> None:
+    """`value` is anything that msgspec can encode, and `what` names it in the message."""
+    digests = _allgather_text(hashlib.sha256(msgspec.json.encode(value)).hexdigest())
+    if others := [index for index, each in enumerate(digests) if each != digests[0]]:
+        raise InputError(f"process {others[0]} and process 0 differ in {what}; give every process the same command")
 
 
 def check_shared(folder: epath.Path) -> None:
     """Refuse a folder in which some process cannot see what process 0 writes."""
     if jax.process_count() == 1:
         return
-    probe = folder / exchange(f".shared-{uuid.uuid4().hex}")[0]
-    with together():
-        if leads():
-            write_whole(probe, b"")
-    deadline = time.monotonic() + _SECONDS_TO_APPEAR
+    probe = folder / _allgather_text(f".shared-{uuid.uuid4().hex}")[0]
+    with sync_errors():
+        if is_primary_host():
+            write_file(probe, b"")
+    deadline = time.monotonic() + _FILE_TIMEOUT_SECONDS
     while not (seen := probe.exists()) and time.monotonic() < deadline:
         time.sleep(0.2)
-    answers = exchange("seen" if seen else "")
-    if leads():
+    answers = _allgather_text("seen" if seen else "")
+    if is_primary_host():
         probe.unlink()
     if "" in answers:
         raise InputError(
@@ -113,8 +116,8 @@ def check_shared(folder: epath.Path) -> None:
 
 
 @contextmanager
-def watching_hosts() -> Iterator[None]:
-    """Turn the runtime's error about a dead peer into `HostLost`."""
+def detect_lost_hosts() -> Iterator[None]:
+    """Turn the runtime's error about a process that died into `HostLost`."""
     several = jax.process_count() > 1
     if several and jax.default_backend() == "cpu" and jax.__version_info__ >= (0, 12):
         logging.getLogger("polyp_jax").warning("several CPU processes can hang under jax 0.12; install 'jax<0.12'")

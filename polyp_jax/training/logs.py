@@ -13,7 +13,7 @@ from etils import epath
 
 from polyp_jax.data.pixels import to_image
 from polyp_jax.data.sheets import sheet
-from polyp_jax.runtime.files import is_remote, write_whole
+from polyp_jax.runtime.files import is_remote, write_file
 
 
 class TrainingLog:
@@ -34,13 +34,13 @@ class TrainingLog:
     def scalars(self, step: int, values: dict[str, float]) -> None:
         """Add to the line of this step."""
         self._lines.setdefault(step, {"step": step}).update(values)
-        write_whole(self._log, "".join(f"{json.dumps(line)}\n" for line in self._lines.values()).encode())
+        write_file(self._log, "".join(f"{json.dumps(line)}\n" for line in self._lines.values()).encode())
         for name, value in values.items():
             self._events.add_scalar(name, value, step)
 
     def samples(self, step: int, rows: Sequence[np.ndarray]) -> None:
         picture = sheet([list(to_image(np.nan_to_num(np.asarray(row, np.float32)))) for row in rows])
-        write_whole(self._folder / "samples" / f"{step:07d}.png", cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
+        write_file(self._folder / "samples" / f"{step:07d}.png", cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
         self._events.add_image("samples", picture, step, dataformats="HWC")
 
     def send(self, step: int) -> None:
@@ -63,5 +63,5 @@ class TrainingLog:
     def _close_events(self) -> None:
         self._events.close()
         for path in Path(self._spool.name).iterdir() if self._spool else ():
-            write_whole(self._folder / "tensorboard" / path.name, path.read_bytes())
+            write_file(self._folder / "tensorboard" / path.name, path.read_bytes())
             path.unlink()

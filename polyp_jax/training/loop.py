@@ -14,7 +14,7 @@ from etils import epath
 
 from polyp_jax.models.config import DenoiserConfig
 from polyp_jax.models.networks import Arrays
-from polyp_jax.runtime.hosts import leads
+from polyp_jax.runtime.hosts import is_primary_host
 from polyp_jax.training import checkpoints
 from polyp_jax.training.batches import Batches
 from polyp_jax.training.calibration import whitening
@@ -82,7 +82,7 @@ class Run:
         """The last state, and the step whose loss was not finite, if any."""
         settings = self.programs.settings
         with ExitStack() as stack:
-            journal = stack.enter_context(closing(TrainingLog(self.folder, step))) if leads() else None
+            journal = stack.enter_context(closing(TrainingLog(self.folder, step))) if is_primary_host() else None
             batches = stack.enter_context(closing(self._on_mesh(self.training, range(step, settings.steps))))
             losses, clock = [], time.monotonic()
             for batch in batches:

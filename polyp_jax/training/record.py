@@ -4,7 +4,7 @@ import msgspec
 from etils import epath
 
 from polyp_jax.models.config import Config
-from polyp_jax.runtime.files import read_whole, write_whole
+from polyp_jax.runtime.files import read_file, write_file
 from polyp_jax.training.settings import Settings
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.versions import decode_versioned
@@ -31,11 +31,11 @@ def run_folder(root: epath.Path, stage: str) -> epath.Path:
 
 def read_record(folder: epath.Path) -> RunRecord | None:
     path = folder / RUN_NAME
-    return decode_versioned(read_whole(path), RunRecord, RUN_VERSION, path) if path.exists() else None
+    return decode_versioned(read_file(path), RunRecord, RUN_VERSION, path) if path.exists() else None
 
 
 def write_record(folder: epath.Path, record: RunRecord) -> None:
-    write_whole(folder / RUN_NAME, msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
+    write_file(folder / RUN_NAME, msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
 
 
 def changed_settings(stored: Settings, wanted: Settings) -> list[str]:

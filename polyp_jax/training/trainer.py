@@ -1,6 +1,5 @@
 """`train`: from a data folder and settings to a model folder."""
 
-import hashlib
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -12,7 +11,7 @@ from etils import epath
 
 from polyp_jax.data.store import FrameStore, digest_frames, is_held_out
 from polyp_jax.runtime.files import local_data, locate
-from polyp_jax.runtime.hosts import check_agreed, check_shared, leads, together, watching_hosts
+from polyp_jax.runtime.hosts import check_hosts_agree, check_shared, detect_lost_hosts, is_primary_host, sync_errors
 from polyp_jax.runtime.locks import busy, locked
 from polyp_jax.training.batches import Batches
 from polyp_jax.training.loop import Outcome, Progress, Run
@@ -57,24 +56,24 @@ def train(
     start = None if init is None else locate(model_folder.BUNDLED if init == "bundled" else init)
     flags = {"steps": steps, "batch_size": batch_size, "seed": seed}
     request = Request(stages, root, preset, None if config is None else Path(config), start, mesh, flags)
-    with watching_hosts(), ExitStack() as held:
+    with detect_lost_hosts(), ExitStack() as held:
         check_shared(root)
-        with together():
+        with sync_errors():
             # A new folder is claimed only after the checks, so that bad input leaves nothing behind.
             is_new = not (root / CONFIG_NAME).exists()
-            if leads() and not is_new:
+            if is_primary_host() and not is_new:
                 held.enter_context(locked(root))
             agenda = draw_up(request)
             frames = find_frames(held.enter_context(local_data(data)))
             digest = digest_frames(frames)
             records = [task.record(digest, agenda.autoencoder) for task in agenda.tasks]
-        check_agreed(hashlib.sha256(msgspec.json.encode([mesh, records])).hexdigest(), "their settings, DATA or --init")
+        check_hosts_agree([mesh, records], "their settings, DATA or --init")
         store = FrameStore(frames, agenda.tasks[0].settings.resolution)
-        with together():
+        with sync_errors():
             if not any(task.stored for task in agenda.tasks):  # or the same bytes were checked when it began
                 store.check(range(jax.process_index(), len(frames), jax.process_count()))
-        with together():
-            if leads():
+        with sync_errors():
+            if is_primary_host():
                 _open_folder(request, agenda, held, is_new)
                 for text in agenda.notices:
                     notice(text)
@@ -109,12 +108,12 @@ def _work_through(
             if store.resolution != settings.resolution:
                 store = FrameStore(store.frames, settings.resolution)
             record = task.record(data, autoencoder)
-            with together():
-                if leads():
+            with sync_errors():
+                if is_primary_host():
                     write_record(task.folder, record)
             outcome = _fit(task, store, autoencoder if task.stage in DENOISERS else None, progress, should_stop)
-            with together():
-                if leads() and outcome.weights:
+            with sync_errors():
+                if is_primary_host() and outcome.weights:
                     _export(root, task, record, outcome.weights, outcome.step)
             if outcome.diverged_at:
                 raise TrainingDiverged(task.stage, outcome.diverged_at, outcome.step)

@@ -10,7 +10,7 @@ from etils import epath
 
 from polyp_jax.models.config import Config, DenoiserConfig, LdmAutoencoderConfig
 from polyp_jax.models.networks import shapes_of
-from polyp_jax.runtime.files import write_whole
+from polyp_jax.runtime.files import write_file
 from polyp_jax.weights import diffusers_configs as configs
 from polyp_jax.weights.diffusers_arrays import from_state_dict, to_state_dict
 from polyp_jax.weights.diffusers_source import OPTIONS_NAME, SCHEDULER_NAME, WEIGHTS_NAME, Source
@@ -85,7 +85,7 @@ def export_diffusers(stage: str, model: Folder, out: Folder) -> None:
         root, {name for name in files if (root / name).exists() and (root / name).read_bytes() == files[name]}
     )
     for name, data in files.items():
-        write_whole(root / name, data)
+        write_file(root / name, data)
 
 
 def _read(stage: str, source: Source) -> tuple[Weights, list[str]]:

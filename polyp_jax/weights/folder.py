@@ -22,7 +22,7 @@ from polyp_jax.models.config import (
     SegmenterConfig,
 )
 from polyp_jax.models.networks import shapes_of
-from polyp_jax.runtime.files import read_whole, write_whole
+from polyp_jax.runtime.files import read_file, write_file
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.versions import decode_versioned
 
@@ -85,7 +85,7 @@ def read_config(folder: Folder) -> ModelConfig:
     if not path.exists():
         cause = f"it has no {CONFIG_NAME}" if path.parent.exists() else "there is no such folder"
         raise InputError(f"{folder}: not a model folder: {cause}")
-    return decode_versioned(read_whole(path), ModelConfig, MODEL_VERSION, path)
+    return decode_versioned(read_file(path), ModelConfig, MODEL_VERSION, path)
 
 
 def read_weights(folder: Folder, stage: str) -> Weights:
@@ -122,7 +122,7 @@ def write_weights(
     stored = {name: np.ascontiguousarray(array, dtype) for name, array in weights.arrays.items()}
     stamp = _Stamp(Weights(weights.config, stored).digest, weights.steps, weights.autoencoder)
     metadata = {"polyp_jax": msgspec.json.encode(stamp).decode()}
-    write_whole(root / f"{stage}.safetensors", safetensors.numpy.save(stored, metadata))
+    write_file(root / f"{stage}.safetensors", safetensors.numpy.save(stored, metadata))
     stages = msgspec.structs.replace(config.stages, **{stage: weights.config})
     write_config(root, msgspec.structs.replace(config, stages=stages))
 
@@ -130,7 +130,7 @@ def write_weights(
 def write_config(folder: Folder, config: ModelConfig) -> None:
     """A config that was read at an earlier version may hold newer fields by now, so it gets the present one."""
     config = msgspec.structs.replace(config, version=MODEL_VERSION)
-    write_whole(epath.Path(folder) / CONFIG_NAME, msgspec.json.format(msgspec.json.encode(config), indent=1) + b"\n")
+    write_file(epath.Path(folder) / CONFIG_NAME, msgspec.json.format(msgspec.json.encode(config), indent=1) + b"\n")
 
 
 def _check_arrays(arrays: Mapping[str, np.ndarray], config: NetworkConfig, path: epath.Path) -> None:
