@@ -15,18 +15,12 @@ from polyp_metrics.cli.track import track
 
 app = typer.Typer(
     name="polyp-metrics",
+    help="Score polyp segmentation, detection, tracking and robustness.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-
-
-@app.callback()
-def _describe() -> None:
-    """Score polyp segmentation, detection, tracking and robustness."""
-
-
 app.command()(segment)
 app.command()(detect)
 app.command()(track)

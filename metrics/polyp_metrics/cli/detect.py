@@ -5,17 +5,8 @@ from typing import Annotated
 
 import typer
 
-from polyp_metrics.cli import reading
-from polyp_metrics.cli.output import (
-    CompareOption,
-    Format,
-    FormatOption,
-    IntervalsOption,
-    JsonOption,
-    SeedOption,
-    emit,
-    one_rival,
-)
+from polyp_metrics.cli import output, reading
+from polyp_metrics.storage.files import check_not_inputs, write_atomic
 
 OneLesionOption = Annotated[
     bool, typer.Option("--one-lesion-per-video", help="Count each video's truth as one lesion, for data without ids.")
@@ -23,6 +14,7 @@ OneLesionOption = Annotated[
 
 
 def detect(
+    context: typer.Context,
     truth: reading.TruthArgument,
     predictions: reading.PredictionArgument,
     iou: Annotated[float, typer.Option(help="The least IoU of a match. AP keeps COCO's own.")] = 0.5,
@@ -35,40 +27,28 @@ def detect(
     videos: reading.VideosOption = None,
     fps: Annotated[float | None, typer.Option(help="Frames per second. It implies --videos.")] = None,
     one_lesion_per_video: OneLesionOption = False,
-    missing: reading.MissingOption = reading.Policy.error,
-    unannotated: reading.UnannotatedOption = reading.Policy.error,
+    missing: reading.MissingOption = "error",
+    unannotated: reading.UnannotatedOption = "error",
     frames: reading.FramesOption = None,
     frame_size: reading.FrameSizeOption = None,
     frame_offset: reading.FrameOffsetOption = 0,
-    intervals: IntervalsOption = False,
-    compare: CompareOption = None,
-    seed: SeedOption = 0,
-    table_format: FormatOption = Format.text,
+    intervals: output.IntervalsOption = False,
+    compare: output.CompareOption = None,
+    seed: output.SeedOption = 0,
+    table_format: output.FormatOption = output.Format.text,
     froc: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the FROC curve as CSV.")] = None,
-    json_path: JsonOption = None,
+    json_path: output.JsonOption = None,
 ) -> None:
     """Score detections: precision, recall, AP, classes, false alarms and lesions."""
     from polyp_metrics import detection
-    from polyp_metrics.storage.files import check_not_inputs, write_atomic
 
-    rival = one_rival(compare)
-    check_not_inputs([froc, json_path], [truth, predictions, rival])
-    options = reading.read_options(
-        missing,
-        unannotated,
-        renames,
-        frames,
-        videos=videos,
-        masks=masks,
-        fps=fps,
-        frame_size=frame_size,
-        frame_offset=frame_offset,
-        min_area=min_area,
-    )
+    second = output.second_method(compare)
+    check_not_inputs([froc, json_path], [truth, predictions, second])
+    options = reading.read_options(context)
     protocol = detection.DetectionProtocol(iou, score_threshold, one_lesion_per_video)
     result = detection.score_detection(
-        truth, predictions, options, protocol, intervals=intervals, compare=rival, seed=seed
+        truth, predictions, options, protocol, intervals=intervals, compare=second, seed=seed
     )
     if froc:
         write_atomic(froc, detection.froc_table(result).to_csv())
-    emit(result, detection.detection_tables(result), table_format, json_path)
+    output.emit(result, detection.detection_tables(result), table_format, json_path)

@@ -16,7 +16,6 @@ def exit_on_bad_input() -> Iterator[None]:
             warnings.filterwarnings("ignore", module=r"PIL\.")  # Pillow warns about a file just before we refuse it.
             yield
     except (InputError, OSError) as error:
-        named = isinstance(error, OSError) and error.filename and error.strerror
-        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and named else str(error)
+        message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         print(f"error: {message}", file=sys.stderr)
         raise SystemExit(2) from None

@@ -29,7 +29,8 @@ CompareOption = Annotated[
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of the bootstrap.")]
 
 
-def one_rival(paths: list[Path] | None) -> Path | None:
+def second_method(paths: list[Path] | None) -> Path | None:
+    """The value of `--compare`. It is a list only so that a second use is refused, and does not replace the first."""
     if paths and len(paths) > 1:
         raise typer.BadParameter("takes one method; run the command once for each", param_hint="--compare")
     return paths[0] if paths else None

@@ -1,8 +1,8 @@
 """The arguments that `track`, `detect` and their `verify` commands share: which files, and how to read them."""
 
-from enum import StrEnum
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,12 +11,7 @@ from polyp_metrics.errors import InputError
 if TYPE_CHECKING:
     from polyp_metrics.formats import ReadOptions
 
-
-class Policy(StrEnum):
-    error = "error"
-    empty = "empty"
-    skip = "skip"
-
+Policy = Literal["error", "empty", "skip"]
 
 TruthArgument = Annotated[Path, typer.Argument(metavar="GT", help="The truth: a file or a folder.")]
 PredictionArgument = Annotated[Path, typer.Argument(metavar="PRED", help="The predictions, in any format.")]
@@ -45,23 +40,22 @@ ClassOption = Annotated[
 MinAreaOption = Annotated[int, typer.Option(min=1, metavar="PIXELS", help="Drop smaller regions of mask images.")]
 
 
-def read_options(
-    missing: Policy, unannotated: Policy, renames: list[str] | None = None, frames: list[str] | None = None, **rest: Any
-) -> "ReadOptions":
+def read_options(context: typer.Context) -> "ReadOptions":
+    """The command's reading options. A parameter that is named like a field of `ReadOptions` sets that field."""
     from polyp_metrics.formats import ReadOptions
 
     class_names = {}
-    for rename in renames or ():
+    for rename in context.params.get("renames") or ():
         old, _, new = rename.partition("=")
         if not (old and new):
             raise InputError(f"--class takes OLD=NEW, as in 0=AD, not {rename!r}")
         class_names[old] = new
     lengths = {}
-    for length in frames or ():
+    for length in context.params.get("frames") or ():
         video, _, count = length.rpartition("=")
         try:
             lengths[video] = int(count)
         except ValueError:
             raise InputError(f"--frames takes N or VIDEO=N, as in patient-1=45000, not {length!r}") from None
-    rest |= {"n_frames": lengths.pop("", None), "lengths": lengths}
-    return ReadOptions(missing.value, unannotated.value, class_names=class_names, **rest)
+    given = {field.name: context.params[field.name] for field in fields(ReadOptions) if field.name in context.params}
+    return ReadOptions(**given, class_names=class_names, n_frames=lengths.pop("", None), lengths=lengths)

@@ -1,4 +1,4 @@
-"""Score the same detections with pycocotools, and find the first frame in which it parts from us."""
+"""Score the same detections with pycocotools, and find the first frame in which its result differs from ours."""
 
 import contextlib
 import io
@@ -27,41 +27,40 @@ _COCO_MOST = 100
 _OUTCOMES = {-1: "ignored", 0: "a false positive", 1: "a hit"}
 
 
-def verify_detection(truth: Path | str, predictions: Path | str, options: ReadOptions | None = None) -> Verdict:
+def verify_detection(truth: Path, predictions: Path, options: ReadOptions) -> Verdict:
     """Check the outcome of every prediction at every COCO threshold, and the scores over all groups."""
-    inputs = Inputs(truth, predictions, options or ReadOptions())
+    inputs = Inputs(truth, predictions, options)
     pairs, notes = list(inputs), inputs.notes
     groups = [match_pair(pair, DetectionProtocol(), notes) for pair in pairs]
     classes = comparable_classes(groups, notes)
     ours = summarise(groups, rank(groups), classes)
     sized = not any(pair.truth.timeline.relative for pair in pairs)
 
-    blind = _evaluate(pairs, [], inputs.masks)
-    theirs = _scores(blind, sized)
+    without_classes = _evaluate(pairs, [], inputs.masks)
+    theirs = _scores(without_classes, sized)
     outcomes = [
         np.concatenate([group.predicted.outcomes[:, area, 1:] for group in groups])
         for area in range(len(AREAS) if sized else 1)
     ]
-    problems = _first_difference(blind, outcomes, groups, "")
+    problems = _first_difference(without_classes, outcomes, groups, "")
     if len(classes) > 1:
-        aware = _evaluate(pairs, classes, inputs.masks)
-        theirs |= {"map50": _mean_precision(aware, 0, 0), "map": _mean_precision(aware, slice(None), 0)}
+        with_classes = _evaluate(pairs, classes, inputs.masks)
+        theirs |= {"map50": _mean_precision(with_classes, 0, 0), "map": _mean_precision(with_classes, slice(None), 0)}
         by_class = np.concatenate([group.predicted.class_outcomes[:, 1:] for group in groups])
-        problems += _first_difference(aware, [by_class], groups, " within its class")
+        problems += _first_difference(with_classes, [by_class], groups, " within its class")
         notes.add(f"{PEER} by default averages over classes, which is `map` here; `ap` ignores the class.")
     problems += differences(ours, theirs, PEER)
     problems += [f"{key} is defined on only one side" for key in theirs if (ours[key] is None) != (theirs[key] is None)]
 
-    if blind.params.maxDets[0] > _COCO_MOST:
+    if without_classes.params.maxDets[0] > _COCO_MOST:
         notes.add(f"a frame has over {_COCO_MOST} predictions. All count here, so the cap of {PEER} was raised.")
     if inputs.truth.format == "COCO":
         notes.add(f"annotations were renumbered from 1, because {PEER} counts a match with the id 0 as a miss.")
     if None in theirs.values():
         notes.add(f"a score with no truth to measure is null here, and -1 in the summary of {PEER}.")
     protocol = {"name": "default", "task": "detection", **inputs.protocol()}
-    return conclude(
-        protocol, {OURS: {key: ours[key] for key in theirs}, PEER: theirs}, len(pairs), notes.sentences(), problems
-    )
+    columns = {OURS: {key: ours[key] for key in theirs}, PEER: theirs}
+    return conclude(protocol, columns, len(pairs), notes.sentences(), problems)
 
 
 def _evaluate(pairs: Sequence[Pair], classes: Sequence[str], masks: bool) -> COCOeval:
@@ -112,11 +111,8 @@ def _entries(side: Annotations, classes: Sequence[str], stated: bool) -> list[di
 def _coco(objects: list[dict[str, Any]], n_images: int, n_classes: int) -> COCO:
     coco = COCO()
     images = [{"id": image, "width": None, "height": None} for image in range(max(1, n_images))]
-    coco.dataset = {
-        "images": images,
-        "annotations": objects,
-        "categories": [{"id": k} for k in range(max(1, n_classes))],
-    }
+    categories = [{"id": k} for k in range(max(1, n_classes))]
+    coco.dataset = {"images": images, "annotations": objects, "categories": categories}
     coco.createIndex()
     return coco
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from polyp_metrics.matching.overlaps import EPSILON
 from polyp_metrics.storage.results import defined
-from polyp_metrics.verify.trackeval_peer import IdPairs, Prepared
+from polyp_metrics.verify.trackeval_peer import Matches, MatchesByFrame, Prepared
 
 NAME = "motmetrics"
 MEMORY = "it keeps an object's last match however old, where TrackEval keeps only the previous frame's"
@@ -19,13 +19,13 @@ _SCORES = {"mota": "mota", "motp": "motp", "idf1": "idf1", "precision": "precisi
 _COUNTS = {"id_switches": "num_switches", "tp": "num_detections", "fp": "num_false_positives", "fn": "num_misses"}
 _COUNTS |= {"idtp": "idtp"}
 
+Overlaps = Mapping[tuple[int, int], float]
+
 
 def accumulate(video: Prepared) -> Any:
     """It is handed TrackEval's overlaps, because its own box IoU does not run on NumPy 2."""
-    accumulator, data = motmetrics.MOTAccumulator(), video.data
-    for frame, truth, predicted, iou in zip(
-        video.frames, data["gt_ids"], data["tracker_ids"], data["similarity_scores"], strict=True
-    ):
+    accumulator = motmetrics.MOTAccumulator()
+    for frame, truth, predicted, iou in video.steps():
         accumulator.update(truth, predicted, np.where(iou >= 0.5 - EPSILON, 1 - iou, np.nan), frameid=frame)
     return accumulator
 
@@ -42,49 +42,38 @@ def evaluate(accumulators: Sequence[Any]) -> dict[str, float | None]:
     return scores | {key: int(overall[name]) for key, name in _COUNTS.items()}
 
 
-def matches(accumulator: Any) -> IdPairs:
+def matches(accumulator: Any) -> MatchesByFrame:
     events = accumulator.mot_events
     events = events[events["Type"].isin(["MATCH", "SWITCH"])]
-    found: IdPairs = {}
+    found: MatchesByFrame = {}
     for (frame, _), truth, predicted in zip(events.index, events["OId"], events["HId"], strict=True):
         found.setdefault(int(frame), set()).add((int(truth), int(predicted)))
     return found
 
 
-def explain(video: Prepared, ours: IdPairs, theirs: IdPairs) -> list[tuple[int, str | None]]:
+def explain(video: Prepared, ours: MatchesByFrame, theirs: MatchesByFrame) -> list[tuple[int, str | None]]:
     """Each frame whose matches differ, with the convention that explains it, or None."""
-    data, reasons = video.data, []
-    previous: set[tuple[int, int]] = set()
+    reasons = []
+    previous: Matches = set()
     latest: dict[int, int] = {}
-    for frame, truth, predicted, iou in zip(
-        video.frames, data["gt_ids"], data["tracker_ids"], data["similarity_scores"], strict=True
-    ):
+    for frame, truth, predicted, iou in video.steps():
         mine, other = ours.get(frame, set()), theirs.get(frame, set())
         if mine != other:
             close = {(int(truth[t]), int(predicted[p])): iou[t, p] for t, p in np.argwhere(iou >= 0.5 - EPSILON)}
-            reasons.append(
-                (frame, _reason(mine, other, close, previous & close.keys(), _carried(truth.tolist(), latest, close)))
-            )
+            carried = _carried(truth.tolist(), latest, close)
+            reasons.append((frame, _reason(mine, other, close, previous & close.keys(), carried)))
         previous = mine if iou.size else previous
         latest.update(other)
     return reasons
 
 
-def _carried(
-    truth: Sequence[int], latest: Mapping[int, int], close: Mapping[tuple[int, int], float]
-) -> set[tuple[int, int]]:
+def _carried(truth: Sequence[int], latest: Mapping[int, int], close: Overlaps) -> Matches:
     """The matches that motmetrics carries into a frame. Of two objects that remember one id, the first keeps it."""
     holders = {latest[t]: t for t in reversed(truth) if (t, latest.get(t)) in close}
     return {(t, p) for p, t in holders.items()}
 
 
-def _reason(
-    mine: set[tuple[int, int]],
-    other: set[tuple[int, int]],
-    close: Mapping[tuple[int, int], float],
-    we_carry: set[tuple[int, int]],
-    they_carry: set[tuple[int, int]],
-) -> str | None:
+def _reason(mine: Matches, other: Matches, close: Overlaps, we_carry: Matches, they_carry: Matches) -> str | None:
     if not (we_carry <= mine <= close.keys() and they_carry <= other <= close.keys()):
         return None
     if we_carry != they_carry:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,39 +12,17 @@ from polyp_metrics.segmentation.folders import folder_scales, read_arrays
 from polyp_metrics.segmentation.image import score_image
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.summary import summarise
-from polyp_metrics.stats.tables import Cell, Table
-from polyp_metrics.storage.results import Result, defined
-from polyp_metrics.verify.segmentation_references import (
-    Scores,
-    plain_overlap,
-    plain_scores,
-    pysodmetrics_quirk,
-    pysodmetrics_scores,
-)
+from polyp_metrics.storage.results import defined
+from polyp_metrics.verify import segmentation_references as references
+from polyp_metrics.verify.segmentation_references import Scores
+from polyp_metrics.verify.verdict import OURS, Verdict, conclude, describe_gap
 
-TOLERANCE = 1e-9
-OURS, PLAIN, PEER = "polyp-metrics", "plain NumPy", "pysodmetrics"
+PLAIN, PEER = "plain NumPy", "pysodmetrics"
 
 
-@dataclass(frozen=True)
-class SegmentationCheck:
-    """`result.groups` holds each implementation's scores. `disagreement` describes the first real one, if any."""
-
-    result: Result
-    disagreement: str | None
-
-    def table(self) -> Table:
-        columns = self.result.groups
-        rows: list[list[Cell]] = [[key, *(scores.get(key, "") for scores in columns.values())] for key in columns[OURS]]
-        return Table(["Score", *columns], rows, f"Protocol {self.result.protocol['name']}", digits=9)
-
-
-def verify_segmentation(
-    truth: Path, prediction: Path, protocol: Protocol | str = "default", *, missing: str = "error"
-) -> SegmentationCheck:
+def verify_segmentation(truth: Path, prediction: Path, protocol: Protocol, missing: str) -> Verdict:
     """Check our scores against the plain implementation, and against pysodmetrics if it is installed."""
-    protocol = Protocol(protocol) if isinstance(protocol, str) else protocol
-    pairing = pair_files(Path(truth), Path(prediction), missing)
+    pairing = pair_files(truth, prediction, missing)
     scales, has_peer = folder_scales(pairing.pairs), find_spec("py_sod_metrics") is not None
     images, areas, problems, quirks = [], [], [], Counter[str]()
     theirs: dict[str, list[Scores]] = {PLAIN: []} | ({PEER: []} if has_peer else {})
@@ -55,15 +32,15 @@ def verify_segmentation(
         images.append(score_image(mask, levels, protocol, pair.name, pair.group))
         predicted = raw >= protocol.threshold
         areas.append([predicted[mask].sum(), predicted.sum(), mask.sum(), mask.size])
-        found = {PLAIN: plain_scores(mask, raw, protocol)}
+        found = {PLAIN: references.plain_scores(mask, raw, protocol)}
         if has_peer and mask.any():
-            found[PEER] = pysodmetrics_scores(mask, raw, protocol)
+            found[PEER] = references.pysodmetrics_scores(mask, raw, protocol)
         for name, scores in found.items():
             theirs[name].append(scores)
             for key in protocol.keys if name == PLAIN else scores:
-                if (gap := _gap(images[-1].scores.get(key), scores.get(key))) is None:
+                if (gap := describe_gap(images[-1].scores.get(key), scores.get(key))) is None:
                     continue
-                if name == PEER and (reason := pysodmetrics_quirk(key, mask, raw, protocol)):
+                if name == PEER and (reason := references.pysodmetrics_quirk(key, mask, raw, protocol)):
                     quirks[f"{PEER} differs in {key}, as is known: {reason}"] += 1
                 else:
                     problems.append(f"{pair.truth} and {pair.prediction}: {key} is {gap} in {name}")
@@ -73,24 +50,13 @@ def verify_segmentation(
     columns |= {name: _means(scores, protocol) for name, scores in theirs.items()}
     if protocol.name == "pooled":
         columns[PLAIN] |= _pooled(np.array(areas))
-    gaps = {key: _gap(columns[OURS][key], columns[PLAIN].get(key)) for key in protocol.keys}
+    gaps = {key: describe_gap(columns[OURS][key], columns[PLAIN].get(key)) for key in protocol.keys}
     problems += [f"over all images: {key} is {gap} in {PLAIN}" for key, gap in gaps.items() if gap]
 
     notes = [*pairing.notes, *(f"{quirk} (images: {count})." for quirk, count in quirks.items())]
     if not has_peer:
-        notes.append(f"{PEER} is not installed, so it was not run; docs/segmentation.md says how to add it.")
-    verdict = {"agree": not problems, "n": len(images), "tolerance": TOLERANCE}
-    result = Result(protocol.describe(), verdict, columns, tuple(notes), {"disagreements": problems})
-    return SegmentationCheck(result, problems[0] if problems else None)
-
-
-def _gap(ours: float | np.ndarray | None, theirs: float | np.ndarray | None) -> str | None:
-    """Both values in words if they differ. For curves, where they differ most."""
-    if ours is None or theirs is None:
-        return None if ours is theirs else f"{ours} here and {theirs}"
-    one, other = np.ravel(ours), np.ravel(theirs)
-    worst = np.argmax(np.abs(one - other))
-    return None if abs(one[worst] - other[worst]) <= TOLERANCE else f"{one[worst]:.12g} here and {other[worst]:.12g}"
+        notes.append(f"{PEER} is not installed, so it was not run; docs/verify.md says how to add it.")
+    return conclude(protocol.describe(), columns, len(images), notes, problems)
 
 
 def _means(images: Sequence[Scores], protocol: Protocol) -> dict[str, float | None]:
@@ -106,6 +72,6 @@ def _pooled(areas: np.ndarray) -> dict[str, float | None]:
     _, alarmed, _, healthy = areas[areas[:, 2] == 0].sum(axis=0)
     with np.errstate(invalid="ignore"):
         scores = {"fpr": (predicted - both) / (size - true), "fpr_healthy": alarmed / healthy}
-    scores |= plain_overlap(both, predicted, true) if true else {}
+    scores |= references.plain_overlap(both, predicted, true) if true else {}
     scores["precision"] = scores["precision"] if true and predicted else np.nan
     return {key: defined(score) for key, score in scores.items()}

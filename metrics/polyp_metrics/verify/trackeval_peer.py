@@ -1,6 +1,7 @@
 """Run TrackEval on a video: its own overlaps, its own filtering and its own scores."""
 
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,9 @@ _CLEAR_COUNTS |= {"mostly_tracked": "MT", "partly_tracked": "PT", "mostly_lost":
 _MOTS_PEDESTRIAN = 2
 
 Raw = dict[str, Any]
-IdPairs = dict[int, set[tuple[int, int]]]
-"""By frame, the matched pairs of a true and a predicted id."""
+Matches = set[tuple[int, int]]
+"""The true and the predicted id of each match in one frame."""
+MatchesByFrame = dict[int, Matches]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Prepared:
 
     data: Raw
     frames: list[int]
+
+    def steps(self) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+        """Each frame's number, true ids, predicted ids and matrix of IoU."""
+        data = self.data
+        return zip(self.frames, data["gt_ids"], data["tracker_ids"], data["similarity_scores"], strict=True)
 
 
 def prepare(truth: Annotations, predicted: Annotations, benchmark: Benchmark | None) -> Prepared:
@@ -68,31 +75,28 @@ def in_our_terms(scores: dict[str, Raw]) -> dict[str, float]:
     }
 
 
-def matches(video: Prepared, metric: str) -> IdPairs:
+def matches(video: Prepared, metric: str) -> MatchesByFrame:
     """The pairs that `metric` ("clear" or "hota") matches.
 
     TrackEval does not return them, but it looks each one up in the matrix of overlaps, and those look-ups are recorded.
     """
-    found: IdPairs = {}
+    found: MatchesByFrame = {}
 
     class Watched(np.ndarray):
-        step: int | None = None
+        step: tuple[int, np.ndarray, np.ndarray] | None = None
 
         def __getitem__(self, index: Any) -> Any:
             values = np.asarray(self)[index]
             if self.step is not None and isinstance(index, tuple) and all(isinstance(i, np.ndarray) for i in index):
+                frame, truth, predicted = self.step
                 rows, columns = (part[values > 0] for part in index)
-                pairs = zip(
-                    video.data["gt_ids"][self.step][rows].tolist(),
-                    video.data["tracker_ids"][self.step][columns].tolist(),
-                    strict=True,
-                )
-                found.setdefault(video.frames[self.step], set(pairs))
+                found.setdefault(frame, set(zip(truth[rows].tolist(), predicted[columns].tolist(), strict=True)))
             return values
 
-    watched = [matrix.view(Watched) for matrix in video.data["similarity_scores"]]
-    for step, matrix in enumerate(watched):
-        matrix.step = step
+    watched = []
+    for frame, truth, predicted, iou in video.steps():
+        watched.append(iou.view(Watched))
+        watched[-1].step = frame, truth, predicted
     _metrics()[metric].eval_sequence(video.data | {"similarity_scores": watched})
     return found
 

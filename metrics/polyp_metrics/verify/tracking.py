@@ -1,13 +1,11 @@
-"""Score the same tracks with TrackEval and motmetrics, and find the first frame in which they part from us."""
+"""Score the same tracks with TrackEval and motmetrics, and find the first frame in which they differ from us."""
 
 from collections import defaultdict
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations, Pair
 from polyp_metrics.formats.notes import Notes
 from polyp_metrics.formats.options import ReadOptions
@@ -17,26 +15,13 @@ from polyp_metrics.tracking.evaluation import open_tracks
 from polyp_metrics.tracking.hota import match_hota
 from polyp_metrics.tracking.scene import MATCH_IOU, Benchmark, Scene, build_scene
 from polyp_metrics.tracking.scores import TrackingScores, score_scene
-from polyp_metrics.verify.verdict import OURS, TOLERANCE, Scores, Verdict, conclude, differences
-
-if TYPE_CHECKING:
-    from polyp_metrics.verify.trackeval_peer import IdPairs, Prepared
-
-_INSTALL = "pip install --no-deps trackeval motmetrics && pip install pandas tabulate xmltodict"
+from polyp_metrics.verify import motmetrics_peer, trackeval_peer
+from polyp_metrics.verify.trackeval_peer import MatchesByFrame, Prepared
+from polyp_metrics.verify.verdict import OURS, Scores, Verdict, conclude, describe_gap, differences
 
 
-def verify_tracking(
-    truth: Path | str,
-    predictions: Path | str,
-    options: ReadOptions | None = None,
-    *,
-    benchmark: Benchmark | None = None,
-) -> Verdict:
+def verify_tracking(truth: Path, predictions: Path, options: ReadOptions, benchmark: Benchmark | None) -> Verdict:
     """Check every video's scores, and the combined ones, against both tools."""
-    if absent := [name for name in ("trackeval", "motmetrics") if find_spec(name) is None]:
-        raise InputError(f"{' and '.join(absent)} must be installed: add the extra `verify`, or run `{_INSTALL}`")
-    from polyp_metrics.verify import motmetrics_peer, trackeval_peer
-
     inputs = open_tracks(truth, predictions, options, benchmark)
     notes, problems = inputs.notes, []
     ours, reference, accumulators = {}, {}, {}
@@ -84,62 +69,49 @@ def _peer_rows(pair: Pair, scene: Scene, benchmark: Benchmark | None, notes: Not
 
 
 def _against_motmetrics(
-    name: str, scene: Scene, ours: Scores, video: "Prepared", accumulator: Any, notes: Notes
+    name: str, scene: Scene, ours: Scores, video: Prepared, accumulator: Any, notes: Notes
 ) -> list[str]:
-    from polyp_metrics.verify import motmetrics_peer as peer
-
-    mine, theirs = _id_pairs(scene, match_clear(scene)), peer.matches(accumulator)
-    reasons = peer.explain(video, mine, theirs)
-    for frame in (frame for frame, reason in reasons if reason is None):
-        return [f"{name}, {_describe(scene, frame, 'CLEAR', mine, theirs, peer.NAME)}"]
+    mine, theirs = _matches_by_frame(scene, match_clear(scene)), motmetrics_peer.matches(accumulator)
+    reasons = motmetrics_peer.explain(video, mine, theirs)
+    if unexplained := [frame for frame, reason in reasons if reason is None]:
+        return [f"{name}, {_describe(scene, unexplained[0], 'CLEAR', mine, theirs, motmetrics_peer.NAME)}"]
     for reason in dict.fromkeys(reason for _, reason in reasons):
         frames = [frame for frame, other in reasons if other == reason]
         notes.add(
             f"motmetrics differs by convention in {len(frames)} frames, first in frame {frames[0]}: {reason}.", name
         )
-    scores, iou = peer.evaluate([accumulator]), scene.overlaps.iou
+    scores, iou = motmetrics_peer.evaluate([accumulator]), scene.overlaps.iou
     identity = {key: scores.pop(key) for key in ("idf1", "idtp")}
     if ((iou >= MATCH_IOU - EPSILON) & (iou < MATCH_IOU)).any():
         notes.add("an IoU lies within rounding of 0.5, which counts for IDF1 in motmetrics but not in TrackEval.", name)
         identity = {}
-    return [f"{name}: {gap}" for gap in differences(ours, identity | ({} if reasons else scores), peer.NAME)]
+    return [f"{name}: {gap}" for gap in differences(ours, identity | ({} if reasons else scores), motmetrics_peer.NAME)]
 
 
-def _first_difference(scene: Scene, video: "Prepared") -> str:
+def _first_difference(scene: Scene, video: Prepared) -> str:
     """The earliest frame in which the scored rows, their overlaps or their matches are not TrackEval's."""
-    from polyp_metrics.verify import trackeval_peer as peer
-
     truth, predicted, pairs = scene.truth.rows.frames, scene.predicted.rows.frames, scene.overlaps
-    matrices = list(zip(video.frames, video.data["similarity_scores"], strict=True))
-    for frame, theirs in matrices:
+    for frame, _, _, theirs in video.steps():
         shape = tuple(len(side[frame_rows(side, frame)]) for side in (truth, predicted))
         if shape != theirs.shape:
-            return f"frame {frame}: (truth, predictions) number {shape} here and {theirs.shape} in {peer.NAME}"
+            return f"frame {frame}: (truth, predictions) number {shape} here and {theirs.shape} in TrackEval"
     found, pair_frames = [], truth[pairs.truth]
-    for frame, theirs in matrices:
+    for frame, _, _, theirs in video.steps():
         span, mine = frame_rows(pair_frames, frame), np.zeros_like(theirs)
-        rows, columns = (
-            pairs.truth[span] - truth.searchsorted(frame),
-            pairs.predicted[span] - predicted.searchsorted(frame),
-        )
+        rows = pairs.truth[span] - truth.searchsorted(frame)
+        columns = pairs.predicted[span] - predicted.searchsorted(frame)
         mine[rows, columns] = pairs.iou[span]
-        if not np.allclose(mine, theirs, rtol=0, atol=TOLERANCE):
-            here, there = (matrix.flat[np.abs(mine - theirs).argmax()] for matrix in (mine, theirs))
-            found.append(
-                (
-                    frame,
-                    f"frame {frame}: an IoU is {here:.12g} here and {there:.12g} in {peer.NAME}",
-                )
-            )
+        if theirs.size and (gap := describe_gap(mine, theirs)):
+            found.append((frame, f"frame {frame}: an IoU is {gap} in TrackEval"))
             break
     for metric, matched in (("CLEAR", match_clear(scene)), ("HOTA", match_hota(scene))):
-        ours, other = _id_pairs(scene, matched), peer.matches(video, metric.lower())
-        for frame in [frame for frame in video.frames if ours.get(frame, set()) != other.get(frame, set())][:1]:
-            found.append((frame, _describe(scene, frame, metric, ours, other, peer.NAME)))
+        ours, other = _matches_by_frame(scene, matched), trackeval_peer.matches(video, metric.lower())
+        if differing := [frame for frame in video.frames if ours.get(frame, set()) != other.get(frame, set())]:
+            found.append((differing[0], _describe(scene, differing[0], metric, ours, other, trackeval_peer.NAME)))
     return min(found, key=lambda entry: entry[0])[1] if found else "though every frame is matched alike"
 
 
-def _id_pairs(scene: Scene, matched: np.ndarray) -> "IdPairs":
+def _matches_by_frame(scene: Scene, matched: np.ndarray) -> MatchesByFrame:
     pairs, found = scene.overlaps.take(matched), defaultdict(set)
     columns = (scene.truth.rows.frames[pairs.truth], scene.truth.ids[pairs.truth], scene.predicted.ids[pairs.predicted])
     for frame, truth, predicted in zip(*(column.tolist() for column in columns), strict=True):
@@ -147,7 +119,7 @@ def _id_pairs(scene: Scene, matched: np.ndarray) -> "IdPairs":
     return dict(found)
 
 
-def _describe(scene: Scene, frame: int, metric: str, ours: "IdPairs", theirs: "IdPairs", peer: str) -> str:
+def _describe(scene: Scene, frame: int, metric: str, ours: MatchesByFrame, theirs: MatchesByFrame, peer: str) -> str:
     """The matches of one frame that only one side makes, by the ids in the files."""
     truth_ids, predicted_ids = (np.unique(np.asarray(side.rows.ids)) for side in (scene.truth, scene.predicted))
     mine, other = ours.get(frame, set()), theirs.get(frame, set())

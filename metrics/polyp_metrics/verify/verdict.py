@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from polyp_metrics.stats.tables import Cell, Table
 from polyp_metrics.storage.results import Result
 
@@ -37,10 +39,16 @@ def conclude(
     return Verdict(Result(protocol, summary, columns, tuple(notes), {"disagreements": list(problems)}))
 
 
+def describe_gap(ours: float | np.ndarray | None, theirs: float | np.ndarray | None) -> str | None:
+    """Both values in words, or None if they agree. Of two curves, the values where they differ most."""
+    if ours is None or theirs is None:
+        return None if ours is theirs else f"{ours} here and {theirs}"
+    one, other = np.ravel(ours), np.ravel(theirs)
+    worst = np.argmax(np.abs(one - other))
+    return None if abs(one[worst] - other[worst]) <= TOLERANCE else f"{one[worst]:.12g} here and {other[worst]:.12g}"
+
+
 def differences(ours: Scores, theirs: Scores, peer: str) -> list[str]:
     """The scores that both define and that differ, in words."""
-    return [
-        f"{key} is {mine:.12g} here and {other:.12g} in {peer}"
-        for key, other in theirs.items()
-        if (mine := ours[key]) is not None and other is not None and not abs(mine - other) <= TOLERANCE
-    ]
+    shared = [key for key in theirs if ours[key] is not None and theirs[key] is not None]
+    return [f"{key} is {gap} in {peer}" for key in shared if (gap := describe_gap(ours[key], theirs[key]))]
