@@ -7,10 +7,10 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Bool
 
 from polyp_jax.diffusion.sampling import LatentMask
-from polyp_jax.diffusion.schedule import Latent, Schedule, Timestep
+from polyp_jax.diffusion.schedule import Schedule, Timestep
 from polyp_jax.models.config import LATENT_FACTOR
 from polyp_jax.models.denoiser import Denoiser
-from polyp_jax.models.layers import Features, space_to_depth
+from polyp_jax.models.layers import Images, Latent, space_to_depth
 from polyp_jax.models.networks import Autoencoder
 
 PixelMask = Bool[Array, "batch height width"]
@@ -21,7 +21,7 @@ def latent_mask(mask: PixelMask) -> LatentMask:
     return space_to_depth(mask[..., None], LATENT_FACTOR).any(-1, keepdims=True).astype(jnp.float32)
 
 
-def encode(autoencoder: Autoencoder, pixels: Features, dtype: DTypeLike = jnp.float32) -> Latent:
+def encode(autoencoder: Autoencoder, pixels: Images, dtype: DTypeLike = jnp.float32) -> Latent:
     return autoencoder.encode(pixels.astype(dtype)).astype(jnp.float32)
 
 
@@ -36,7 +36,7 @@ class Conditioned:
 
     @classmethod
     def on_hole(
-        cls, denoiser: Denoiser, autoencoder: Autoencoder, filled: Features, hole: PixelMask, dtype: DTypeLike
+        cls, denoiser: Denoiser, autoencoder: Autoencoder, filled: Images, hole: PixelMask, dtype: DTypeLike
     ) -> "Conditioned":
         """`filled` has its hole filled smoothly from outside, and holds nothing of what was there."""
         if denoiser.config.condition == "blank":

@@ -4,7 +4,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from polyp_jax.diffusion.sampling import Denoise, LatentMask
-from polyp_jax.diffusion.schedule import Latent, Schedule, Timestep
+from polyp_jax.diffusion.schedule import Schedule, Timestep
+from polyp_jax.models.layers import Latent
 
 
 def denoising_loss(

@@ -6,10 +6,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from polyp_jax.diffusion.schedule import LEVELS, Latent, Schedule, Timestep, ladder
+from polyp_jax.diffusion.schedule import TIMESTEPS, Schedule, Timestep, step_timesteps
+from polyp_jax.models.layers import Latent
 
 Denoise = Callable[[Latent, Timestep], Latent]
-LatentMask = Float[Array, "batch height width 1"]
+LatentMask = Float[Array, "batch latent_height latent_width 1"] | Float[Array, ""]  # a scalar holds everywhere
 Step = tuple[Timestep, Timestep]  # from, to
 
 
@@ -26,14 +27,14 @@ def blend_step(
     return mask * schedule.add_noise(polyp, noise, step[1]) + (1 - mask) * ddim_step(denoise, schedule, latent, step)
 
 
-def ddim_loop(denoise: Denoise, schedule: Schedule, noise: Latent, steps: int, start: int = LEVELS) -> Latent:
+def ddim_loop(denoise: Denoise, schedule: Schedule, noise: Latent, steps: int, start: int = TIMESTEPS) -> Latent:
     """Sample from noise alone: the latent at `start`, were the clean one zero."""
 
     def advance(latent: Latent, step: Step) -> tuple[Latent, None]:
         return ddim_step(denoise, schedule, latent, step), None
 
-    first = noise if start == LEVELS else schedule.add_noise(jnp.zeros_like(noise), noise, jnp.asarray(start - 1))
-    return _descend(advance, first, steps, start)
+    first = noise if start == TIMESTEPS else schedule.add_noise(jnp.zeros_like(noise), noise, jnp.asarray(start - 1))
+    return _run_steps(advance, first, steps, start)
 
 
 def blend_loop(
@@ -51,9 +52,9 @@ def blend_loop(
     def advance(latent: Latent, step: Step) -> tuple[Latent, None]:
         return blend_step(denoise, schedule, latent, polyp, mask, noise, step), None
 
-    return _descend(advance, schedule.add_noise(background, noise, jnp.asarray(start - 1)), steps, start)
+    return _run_steps(advance, schedule.add_noise(background, noise, jnp.asarray(start - 1)), steps, start)
 
 
-def _descend(advance: Callable[[Latent, Step], tuple[Latent, None]], first: Latent, steps: int, start: int) -> Latent:
-    froms, tos = ladder(steps, start)
-    return jax.lax.scan(advance, first, (jnp.asarray(froms), jnp.asarray(tos)))[0]
+def _run_steps(advance: Callable[[Latent, Step], tuple[Latent, None]], first: Latent, steps: int, start: int) -> Latent:
+    before, after = step_timesteps(steps, start)
+    return jax.lax.scan(advance, first, (jnp.asarray(before), jnp.asarray(after)))[0]

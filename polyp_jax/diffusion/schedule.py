@@ -5,13 +5,14 @@ from typing import Literal
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Int
 
-LEVELS = 1000
+from polyp_jax.models.layers import Latent
+
+TIMESTEPS = 1000  # diffusers' `num_train_timesteps`
 CLEAN = -1  # the timestep after the last, with no noise at all
 
-Latent = Float[Array, "batch height width channels"]
-Timestep = Int[Array, "*batch"]
+Timestep = Int[Array, ""] | Int[Array, " batch"]  # one for the whole batch, or one for each row
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Schedule:
 
     @property
     def alphas_cumprod(self) -> np.ndarray:
-        return np.cumprod(1 - np.linspace(self.betas[0] ** 0.5, self.betas[1] ** 0.5, LEVELS) ** 2)
+        return np.cumprod(1 - np.linspace(self.betas[0] ** 0.5, self.betas[1] ** 0.5, TIMESTEPS) ** 2)
 
     def scales(self, timestep: Timestep) -> tuple[Array, Array]:
         """The weights of signal and noise, shaped to multiply a batch of latents."""
@@ -48,7 +49,7 @@ class Schedule:
         return signal * noisy - sigma * output, signal * output + sigma * noisy
 
 
-def ladder(steps: int, start: int = LEVELS) -> tuple[np.ndarray, np.ndarray]:
-    """Each step's timestep and the one it lands on: evenly spaced from `start - 1` (diffusers' `trailing`)."""
-    rungs = np.rint(np.linspace(start, 0, steps + 1)).astype(np.int32) - 1
-    return rungs[:-1], rungs[1:]
+def step_timesteps(steps: int, start: int = TIMESTEPS) -> tuple[np.ndarray, np.ndarray]:
+    """The timestep before each step and after it: evenly spaced from `start - 1` (diffusers' `trailing`)."""
+    timesteps = np.rint(np.linspace(start, 0, steps + 1)).astype(np.int32) - 1
+    return timesteps[:-1], timesteps[1:]

@@ -7,9 +7,8 @@ from jaxtyping import Array
 
 from polyp_jax.diffusion.latents import Conditioned, PixelMask, encode, latent_mask
 from polyp_jax.diffusion.sampling import blend_loop, ddim_loop
-from polyp_jax.diffusion.schedule import Latent
 from polyp_jax.models.denoiser import Denoiser
-from polyp_jax.models.layers import Features
+from polyp_jax.models.layers import Images, Latent
 from polyp_jax.models.networks import Autoencoder
 
 STEPS = {"background": 50, "blend": 20, "boundary": 20}
@@ -23,12 +22,12 @@ def row_noise(keys: Array, like: Latent) -> Latent:
 def inpaint(
     autoencoder: Autoencoder,
     denoiser: Denoiser,
-    filled: Features,
+    filled: Images,
     hole: PixelMask,
     keys: Array,
     steps: int,
     dtype: DTypeLike = jnp.float32,
-) -> Features:
+) -> Images:
     """Repaint the hole: the background stage and the boundary stage."""
     model = Conditioned.on_hole(denoiser, autoencoder, filled, hole, dtype)
     assert model.context is not None
@@ -40,13 +39,13 @@ def inpaint(
 def retouch(
     autoencoder: Autoencoder,
     denoiser: Denoiser,
-    filled: Features,
+    filled: Images,
     hole: PixelMask,
-    draft: Features,
+    draft: Images,
     keys: Array,
     steps: int,
     dtype: DTypeLike = jnp.float32,
-) -> Features:
+) -> Images:
     """What a short run of an inpainter changes in the hole of `draft`. The autoencoder's blur cancels in it."""
     model = Conditioned.on_hole(denoiser, autoencoder, filled, hole, dtype)
     before, start = model.to_diffused(encode(autoencoder, draft, dtype)), min(_RETOUCH_FROM, denoiser.config.start)
@@ -58,13 +57,13 @@ def retouch(
 def blend(
     autoencoder: Autoencoder,
     denoiser: Denoiser,
-    background: Features,
-    pasted: Features,
+    background: Images,
+    pasted: Images,
     polyp: PixelMask,
     keys: Array,
     steps: int,
     dtype: DTypeLike = jnp.float32,
-) -> Features:
+) -> Images:
     """Denoise the background around the polyp that `pasted` shows."""
     model = Conditioned(denoiser, dtype=dtype)
     around, inside = (model.to_diffused(encode(autoencoder, pixels, dtype)) for pixels in (background, pasted))

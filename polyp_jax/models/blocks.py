@@ -8,7 +8,7 @@ from flax import nnx
 from jaxtyping import Array
 
 from polyp_jax.models.attention import attend
-from polyp_jax.models.layers import Conv, Features, GroupNorm, Linear, average_pool, enlarge
+from polyp_jax.models.layers import Conv, Features, GroupNorm, Linear, Resampled, average_pool, enlarge
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,13 @@ class Block(nnx.Module):
     def __init__(self) -> None:
         self.remat = False
 
-    def __call__(self, x: Features, time: Array | None = None) -> Features:
+    def __call__(self, x: Features, time: Array | None = None) -> Resampled:
         if not self.remat:
             return self.forward(x, time)
         graph, state = nnx.split(self)
         return jax.checkpoint(lambda state, x, time: nnx.merge(graph, state).forward(x, time))(state, x, time)
 
-    def forward(self, x: Features, time: Array | None) -> Features:
+    def forward(self, x: Features, time: Array | None) -> Resampled:
         raise NotImplementedError
 
 
@@ -58,7 +58,7 @@ class ResidualBlock(Block):
         self.conv_shortcut = Conv(inputs, outputs, rngs, size=1, gain=3**0.5) if inputs != outputs else None
         self.resample = resample
 
-    def forward(self, x: Features, time: Array | None) -> Features:
+    def forward(self, x: Features, time: Array | None) -> Resampled:
         h = nnx.silu(self.norm1(x))
         if self.resample:
             resize = average_pool if self.resample == "down" else enlarge
@@ -91,7 +91,7 @@ class Downsample(Block):
         super().__init__()
         self.conv = Conv(width, width, rngs, stride=2, padding=padding, gain=3**0.5)
 
-    def forward(self, x: Features, time: Array | None) -> Features:
+    def forward(self, x: Features, time: Array | None) -> Resampled:
         return self.conv(x)
 
 
@@ -100,7 +100,7 @@ class Upsample(Block):
         super().__init__()
         self.conv = Conv(width, width, rngs, gain=3**0.5)
 
-    def forward(self, x: Features, time: Array | None) -> Features:
+    def forward(self, x: Features, time: Array | None) -> Resampled:
         return self.conv(enlarge(x))
 
 

@@ -4,11 +4,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Shaped
 
 from polyp_jax.models import winograd
 
+# Within one call, axes of the same name have the same size. The tests check that.
+Images = Float[Array, "batch height width 3"]
+Latent = Float[Array, "batch latent_height latent_width latent_channels"]
 Features = Float[Array, "batch height width channels"]
+Projected = Float[Array, "batch height width new_channels"]
+Resampled = Float[Array, "batch new_height new_width new_channels"]
 
 
 def _weights(rngs: nnx.Rngs, shape: tuple[int, ...], fan_in: int, gain: float) -> nnx.Param:
@@ -39,7 +44,7 @@ class Conv(nnx.Module):
         self.stride = stride
         self.padding = padding or (size // 2, size // 2)
 
-    def __call__(self, x: Features) -> Features:
+    def __call__(self, x: Features) -> Resampled:
         kernel = self.kernel[...].astype(x.dtype)
         if kernel.shape[0] == self.stride == 1:
             y = x @ kernel[0, 0]
@@ -99,25 +104,25 @@ def use_winograd(network: nnx.Module) -> None:
                 layer.transformed = nnx.data(winograd.transform(layer.kernel[...]))
 
 
-def average_pool(x: Features, factor: int = 2) -> Features:
+def average_pool(x: Features, factor: int = 2) -> Float[Array, "batch height//{factor} width//{factor} channels"]:
     batch, height, width, channels = x.shape
     return x.reshape(batch, height // factor, factor, width // factor, factor, channels).mean((2, 4))
 
 
-def enlarge(x: Features, factor: int = 2) -> Features:
+def enlarge(x: Features, factor: int = 2) -> Float[Array, "batch height*{factor} width*{factor} channels"]:
     """Nearest-neighbour, picking the pixels that PyTorch picks."""
     batch, height, width, channels = x.shape
     tiled = jnp.broadcast_to(x[:, :, None, :, None], (batch, height, factor, width, factor, channels))
     return tiled.reshape(batch, height * factor, width * factor, channels)
 
 
-def space_to_depth(x: Features, factor: int) -> Features:
+def space_to_depth(x: Shaped[Array, "batch _ _ _"], factor: int) -> Shaped[Array, "batch _ _ _"]:
     batch, height, width, channels = x.shape
     patches = x.reshape(batch, height // factor, factor, width // factor, factor, channels).swapaxes(2, 3)
     return patches.reshape(batch, height // factor, width // factor, -1)
 
 
-def depth_to_space(x: Features, factor: int) -> Features:
+def depth_to_space(x: Features, factor: int) -> Resampled:
     batch, height, width, _ = x.shape
     patches = x.reshape(batch, height, width, factor, factor, -1).swapaxes(2, 3)
     return patches.reshape(batch, height * factor, width * factor, -1)

@@ -9,7 +9,7 @@ from jaxtyping import Array
 
 from polyp_jax.models.blocks import BlockStyle, Downsample, Middle, Upsample
 from polyp_jax.models.config import LdmAutoencoderConfig
-from polyp_jax.models.layers import Conv, Features
+from polyp_jax.models.layers import Conv, Features, Images, Latent, Resampled
 from polyp_jax.models.unet import Level
 
 
@@ -18,7 +18,7 @@ def _levels(first: int, widths: tuple[int, ...], blocks: int, style: BlockStyle,
     return nnx.List([Level([before] + [width] * (blocks - 1), width, False, style, rngs) for before, width in pairs])
 
 
-def _through(levels: nnx.List[Level], x: Features) -> Features:
+def _through(levels: nnx.List[Level], x: Features) -> Resampled:
     for level in levels:
         for block in (*level.resnets, *level.downsamplers, *level.upsamplers):
             x = block(x)
@@ -36,7 +36,7 @@ class Encoder(nnx.Module):
         self.conv_norm_out = style.norm(widths[-1])
         self.conv_out = Conv(widths[-1], outputs, rngs)
 
-    def __call__(self, pixels: Features) -> Features:
+    def __call__(self, pixels: Images) -> Latent:
         x = self.mid_block(_through(self.down_blocks, self.conv_in(pixels)))
         return self.conv_out(nnx.silu(self.conv_norm_out(x)))
 
@@ -52,7 +52,7 @@ class Decoder(nnx.Module):
         self.conv_norm_out = style.norm(widths[-1])
         self.conv_out = Conv(widths[-1], 3, rngs)
 
-    def __call__(self, latent: Features) -> Features:
+    def __call__(self, latent: Latent) -> Images:
         x = _through(self.up_blocks, self.mid_block(self.conv_in(latent)))
         return self.conv_out(nnx.silu(self.conv_norm_out(x)))
 
@@ -61,7 +61,7 @@ class Codebook(nnx.Module):
     def __init__(self, size: int, channels: int, rngs: nnx.Rngs) -> None:
         self.embedding = nnx.Param(jax.random.uniform(rngs.params(), (size, channels), jnp.float32, -1, 1))
 
-    def __call__(self, latent: Features) -> Features:
+    def __call__(self, latent: Latent) -> Latent:
         """The nearest code to each latent."""
         codes = self.embedding[...]
 
@@ -84,17 +84,17 @@ class LdmAutoencoder(nnx.Module):
         self.post_quant_conv = Conv(channels, channels, rngs, size=1)
         self.decoder = Decoder(config, style, rngs)
 
-    def posterior(self, pixels: Features) -> tuple[Features, Features]:
+    def posterior(self, pixels: Images) -> tuple[Latent, Latent]:
         """The latent's mean and log variance. Only an autoencoder with no codebook has one."""
         mean, log_variance = jnp.split(self.quant_conv(self.encoder(pixels)), 2, axis=-1)
         scale = self.config.scaling_factor
         return mean * scale, jnp.clip(log_variance, -30, 20) + 2 * math.log(scale)
 
-    def encode(self, pixels: Features) -> Features:
+    def encode(self, pixels: Images) -> Latent:
         """The latent that is diffused: the scaled mean, or the latent before quantising."""
         return self.quant_conv(self.encoder(pixels))[..., : self.config.latent_channels] * self.config.scaling_factor
 
-    def decode(self, latent: Features, *, quantize: bool = True) -> Features:
+    def decode(self, latent: Latent, *, quantize: bool = True) -> Images:
         if quantize and self.quantize is not None:
             latent = self.quantize(latent)
         return self.decoder(self.post_quant_conv(latent / self.config.scaling_factor))

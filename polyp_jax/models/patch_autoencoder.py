@@ -5,7 +5,16 @@ import jax.numpy as jnp
 from flax import nnx
 
 from polyp_jax.models.config import LATENT_FACTOR, PatchAutoencoderConfig
-from polyp_jax.models.layers import Conv, Features, average_pool, depth_to_space, space_to_depth
+from polyp_jax.models.layers import (
+    Conv,
+    Features,
+    Images,
+    Latent,
+    Projected,
+    average_pool,
+    depth_to_space,
+    space_to_depth,
+)
 
 _PATCH = 3 * LATENT_FACTOR**2
 _FIRST_LOG_VARIANCE = -9.0
@@ -21,7 +30,7 @@ class Trunk(nnx.Module):
         self.second = nnx.List([Conv(width, width, rngs, gain=0.5) for _ in range(config.blocks)])
         self.conv_out = Conv(width, outputs, rngs, size=1, gain=0.05)
 
-    def __call__(self, x: Features) -> Features:
+    def __call__(self, x: Features) -> Projected:
         x = self.conv_in(x)
         for first, second in zip(self.first, self.second, strict=True):
             x += second(nnx.silu(first(nnx.silu(x))))
@@ -36,14 +45,14 @@ class PatchAutoencoder(nnx.Module):
         self.encoder = Trunk(_PATCH, 2 * config.latent_channels, config, rngs)
         self.decoder = Trunk(config.latent_channels, _PATCH, config, rngs)
 
-    def posterior(self, pixels: Features) -> tuple[Features, Features]:
+    def posterior(self, pixels: Images) -> tuple[Latent, Latent]:
         """The latent's mean and log variance."""
         mean, log_variance = jnp.split(self.encoder(space_to_depth(pixels, LATENT_FACTOR)), 2, axis=-1)
         return mean.at[..., :3].add(average_pool(pixels, LATENT_FACTOR)), log_variance + _FIRST_LOG_VARIANCE
 
-    def encode(self, pixels: Features) -> Features:
+    def encode(self, pixels: Images) -> Latent:
         return self.posterior(pixels)[0]
 
-    def decode(self, latent: Features) -> Features:
+    def decode(self, latent: Latent) -> Images:
         detail = depth_to_space(self.decoder(latent), LATENT_FACTOR)
         return detail + jax.image.resize(latent[..., :3], detail.shape, "linear")

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from polyp_jax.models.blocks import BlockStyle, Middle, ResidualBlock
 from polyp_jax.models.config import SegmenterConfig
-from polyp_jax.models.layers import Conv, Features, average_pool, enlarge, space_to_depth
+from polyp_jax.models.layers import Conv, Images, average_pool, enlarge, space_to_depth
 
 
 class Segmenter(nnx.Module):
@@ -28,7 +28,7 @@ class Segmenter(nnx.Module):
         self.norm_out = style.norm(widths[0])
         self.conv_out = Conv(widths[0], 1, rngs, size=1)
 
-    def __call__(self, pixels: Features) -> Float[Array, "batch height width"]:
+    def __call__(self, pixels: Images) -> Float[Array, "batch height width"]:
         """Logits. Each frame is first freed of its overall colour and contrast, which differ from scope to scope."""
         centred = pixels - pixels.mean((1, 2), keepdims=True)
         standard = centred * jax.lax.rsqrt(jnp.mean(centred**2, (1, 2, 3), keepdims=True) + 1e-3)

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float, Int
 
 from polyp_jax.models.blocks import Attention, Block, BlockStyle, Downsample, Middle, ResidualBlock, Upsample
 from polyp_jax.models.config import UNetConfig
-from polyp_jax.models.layers import Conv, Features, Linear
+from polyp_jax.models.layers import Conv, Features, Linear, Projected
 
 
 class TimeEmbedding(nnx.Module):
@@ -33,7 +33,7 @@ class Level(nnx.Module):
         self.downsamplers: nnx.List[Block] = nnx.List()
         self.upsamplers: nnx.List[Block] = nnx.List()
 
-    def block(self, index: int, x: Features, time: Array | None = None) -> Features:
+    def block(self, index: int, x: Features, time: Array | None = None) -> Projected:
         x = self.resnets[index](x, time)
         return self.attentions[index](x) if len(self.attentions) else x
 
@@ -74,7 +74,7 @@ class UNet(nnx.Module):
         self.conv_norm_out = style.norm(first)
         self.conv_out = Conv(first, outputs, rngs, gain=0.1)
 
-    def __call__(self, x: Features, timestep: Int[Array, " batch"]) -> Features:
+    def __call__(self, x: Features, timestep: Int[Array, " batch"]) -> Projected:
         time = self.time_embedding(timestep, x.dtype)
         skips = [self.conv_in(x)]
         for level in self.down_blocks:

@@ -15,7 +15,7 @@ from polyp_jax.diffusion.latents import Conditioned, encode
 from polyp_jax.diffusion.loss import denoising_loss
 from polyp_jax.diffusion.stages import STEPS, blend, inpaint, row_noise
 from polyp_jax.models.denoiser import Denoiser
-from polyp_jax.models.layers import Features
+from polyp_jax.models.layers import Images
 from polyp_jax.models.networks import Autoencoder
 from polyp_jax.models.segmenter import Segmenter
 from polyp_jax.training.settings import Settings
@@ -34,7 +34,7 @@ class Objective:
 
     draw: Draw
     loss: Callable[[Any, Any, Batch, Settings], Array]  # one value a row
-    preview: Callable[[Any, Any, Batch, Settings], list[Features]]  # the rows of a sample sheet
+    preview: Callable[[Any, Any, Batch, Settings], list[Images]]  # the rows of a sample sheet
 
 
 def _keys(batch: Batch) -> Array:
@@ -56,7 +56,7 @@ def autoencoder_loss(autoencoder: Any, _: None, batch: Batch, settings: Settings
     return jnp.abs(decoded - pixels).mean((1, 2, 3)) + penalty.mean((1, 2, 3))
 
 
-def autoencoder_preview(autoencoder: Autoencoder, _: None, batch: Batch, settings: Settings) -> list[Features]:
+def autoencoder_preview(autoencoder: Autoencoder, _: None, batch: Batch, settings: Settings) -> list[Images]:
     return [batch["pixels"], autoencoder.decode(autoencoder.encode(batch["pixels"].astype(settings.precision)))]
 
 
@@ -79,9 +79,7 @@ def denoiser_loss(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, se
     return loss + settings.structure * structure_loss(painted, batch["pixels"], batch["hole"])
 
 
-def inpainting_preview(
-    denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, settings: Settings
-) -> list[Features]:
+def inpainting_preview(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, settings: Settings) -> list[Images]:
     pixels, hole = batch["pixels"], batch["hole"][..., None]
     painted = inpaint(
         autoencoder, denoiser, batch["filled"], batch["hole"], _keys(batch), STEPS["boundary"], settings.precision
@@ -89,7 +87,7 @@ def inpainting_preview(
     return [pixels, jnp.where(hole, -1, pixels), jnp.where(hole, painted, pixels)]
 
 
-def blend_preview(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, settings: Settings) -> list[Features]:
+def blend_preview(denoiser: Denoiser, autoencoder: Autoencoder, batch: Batch, settings: Settings) -> list[Images]:
     pixels, no_polyp = batch["pixels"], jnp.zeros(batch["pixels"].shape[:3], bool)
     return [
         pixels,
@@ -105,7 +103,7 @@ def segmenter_loss(segmenter: Segmenter, _: None, batch: Batch, settings: Settin
     return optax.sigmoid_binary_cross_entropy(logits, truth).mean((1, 2)) + (1 - dice) * truth.any((1, 2))
 
 
-def segmenter_preview(segmenter: Segmenter, _: None, batch: Batch, settings: Settings) -> list[Features]:
+def segmenter_preview(segmenter: Segmenter, _: None, batch: Batch, settings: Settings) -> list[Images]:
     maps = batch["polyp"], jax.nn.sigmoid(segmenter(batch["pixels"].astype(settings.precision)))
     return [batch["pixels"], *(jnp.repeat(2 * each[..., None] - 1, 3, axis=-1) for each in maps)]
 

@@ -6,13 +6,13 @@ import pytest
 from polyp_jax.diffusion.latents import latent_mask
 from polyp_jax.diffusion.loss import denoising_loss
 from polyp_jax.diffusion.sampling import blend_loop, blend_step, ddim_loop, ddim_step
-from polyp_jax.diffusion.schedule import Schedule, ladder
+from polyp_jax.diffusion.schedule import Schedule, step_timesteps
 
 SCHEDULES = [Schedule((0.0015, 0.0205), "epsilon"), Schedule((0.0015, 0.0195), "epsilon"), Schedule((1e-5, 0.015), "v")]
 
 
 def latents(count):
-    return np.random.default_rng(0).standard_normal((count, 2, 6, 6, 3), np.float32)
+    return jnp.asarray(np.random.default_rng(0).standard_normal((count, 2, 6, 6, 3), np.float32))
 
 
 def toy(latent, timestep):
@@ -39,9 +39,9 @@ def assert_close(ours, theirs):
 @pytest.mark.parametrize("schedule", SCHEDULES)
 def test_the_schedule_equals_diffusers(schedule):
     torch = pytest.importorskip("torch")
-    scheduler, (clean, noise), timesteps = peer(schedule, 50), latents(2), np.array([20, 900])
+    scheduler, (clean, noise), timesteps = peer(schedule, 50), latents(2), jnp.array([20, 900])
     np.testing.assert_allclose(schedule.alphas_cumprod, scheduler.alphas_cumprod, rtol=1e-5)
-    tensors = [torch.from_numpy(each) for each in (clean, noise, timesteps)]
+    tensors = [torch.tensor(np.asarray(each)) for each in (clean, noise, timesteps)]
     assert_close(schedule.add_noise(clean, noise, timesteps), scheduler.add_noise(*tensors))
     wanted = scheduler.get_velocity(*tensors) if schedule.prediction == "v" else noise
     assert_close(schedule.target(clean, noise, timesteps), wanted)
@@ -52,16 +52,18 @@ def test_the_schedule_equals_diffusers(schedule):
 def test_every_ddim_step_equals_diffusers(schedule, steps, start):
     torch = pytest.importorskip("torch")
     scheduler, (latent, output) = peer(schedule, steps * 1000 // start), latents(2)
-    assert ladder(steps, start)[0].tolist() == scheduler.timesteps[-steps:].tolist()
-    for now, then in zip(*ladder(steps, start), strict=True):
-        theirs = scheduler.step(torch.from_numpy(output), int(now), torch.from_numpy(latent)).prev_sample
+    assert step_timesteps(steps, start)[0].tolist() == scheduler.timesteps[-steps:].tolist()
+    for now, then in zip(*jnp.array(step_timesteps(steps, start)), strict=True):
+        theirs = scheduler.step(
+            torch.tensor(np.asarray(output)), int(now), torch.tensor(np.asarray(latent))
+        ).prev_sample
         assert_close(ddim_step(lambda *_: output, schedule, latent, (now, then)), theirs)
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES[1:])
 def test_the_compiled_ddim_loop_equals_a_python_loop(schedule):
     latent = noise = latents(1)[0]
-    for step in zip(*ladder(50), strict=True):
+    for step in zip(*jnp.array(step_timesteps(50)), strict=True):
         latent = ddim_step(toy, schedule, latent, step)
     assert_close(jax.jit(lambda noise: ddim_loop(toy, schedule, noise, 50))(noise), latent)
 
@@ -70,8 +72,8 @@ def test_the_compiled_ddim_loop_equals_a_python_loop(schedule):
 def test_the_compiled_blend_loop_equals_a_python_loop_and_ends_on_the_clean_polyp(schedule):
     background, polyp, noise, chance = latents(4)
     mask = (chance[..., :1] > 0).astype(np.float32)
-    latent = schedule.add_noise(background, noise, np.int32(199))
-    for step in zip(*ladder(20, 200), strict=True):
+    latent = schedule.add_noise(background, noise, jnp.int32(199))
+    for step in zip(*jnp.array(step_timesteps(20, 200)), strict=True):
         latent = blend_step(toy, schedule, latent, polyp, mask, noise, step)
     compiled = jax.jit(lambda *arrays: blend_loop(toy, schedule, *arrays, 20, 200))(background, polyp, mask, noise)
     assert_close(compiled, latent)
@@ -86,20 +88,20 @@ def test_a_perfect_denoiser_has_no_loss_and_is_sampled_exactly(schedule):
         signal, sigma = schedule.scales(timestep)
         return schedule.target(clean, (noisy - signal * clean) / sigma, timestep)
 
-    loss, estimate = denoising_loss(perfect, schedule, clean, noise, np.array([300, 800]), 1.0)
+    loss, estimate = denoising_loss(perfect, schedule, clean, noise, jnp.array([300, 800]), 1.0)
     assert loss.max() < 1e-10
     np.testing.assert_allclose(estimate, clean, atol=1e-4)
     np.testing.assert_allclose(ddim_loop(perfect, schedule, noise, 20), clean, atol=1e-4)
 
 
 def test_the_loss_counts_only_its_region():
-    noise = np.float32([[[[2], [5]]], [[[3], [7]]]])
-    region = np.float32([[[[1], [0]]], [[[0], [0]]]])
-    loss, _ = denoising_loss(lambda x, _: 0 * x, SCHEDULES[0], 0 * noise, noise, np.array([5, 5]), region)
+    noise = jnp.float32([[[[2], [5]]], [[[3], [7]]]])
+    region = jnp.float32([[[[1], [0]]], [[[0], [0]]]])
+    loss, _ = denoising_loss(lambda x, _: 0 * x, SCHEDULES[0], 0 * noise, noise, jnp.array([5, 5]), region)
     assert loss.tolist() == [4, 0]
 
 
 def test_a_line_one_pixel_wide_survives_in_the_latent_mask():
     mask = np.zeros((1, 8, 12), bool)
     mask[0, :, 5] = True
-    assert latent_mask(mask)[0, ..., 0].tolist() == [[0, 1, 0], [0, 1, 0]]
+    assert latent_mask(jnp.asarray(mask))[0, ..., 0].tolist() == [[0, 1, 0], [0, 1, 0]]

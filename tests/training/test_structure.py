@@ -1,3 +1,4 @@
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -15,7 +16,8 @@ def fold(degrees, offset=0):
 
 
 def loss(painted, truth, hole=HOLE):
-    return float(structure_loss(*(np.repeat(each[None, ..., None], 3, -1) for each in (painted, truth)), hole)[0])
+    images = (jnp.repeat(each[None, ..., None], 3, -1) for each in (painted, truth))
+    return float(structure_loss(*images, jnp.asarray(hole))[0])
 
 
 @pytest.mark.parametrize("degrees", [0, 45, 90, 120])
