@@ -38,7 +38,9 @@ def adapt(network: Callable[[np.ndarray], Any], options: Options, name: str) -> 
         resized = resize(image, *options.size) if isinstance(options.size, tuple) else image.copy()
         with blamed_on("it raised"):
             output = network(_network_input(resized, options))
-        scores = _plane(as_numpy(_head(output, options), "its output"), {resized.shape[:2], image.shape[:2]}, options)
+        scores = _pixel_scores(
+            as_numpy(_head(output, options), "its output"), {resized.shape[:2], image.shape[:2]}, options
+        )
         bounded = scores.min() >= -_ROUNDING and scores.max() <= 1 + _ROUNDING
         if options.output == "logits":
             if bounded and not warned:
@@ -79,7 +81,7 @@ def _head(output: Any, options: Options) -> Any:
     return heads[options.head or 0]
 
 
-def _plane(output: np.ndarray, sizes: Collection[tuple[int, ...]], options: Options) -> np.ndarray:
+def _pixel_scores(output: np.ndarray, sizes: Collection[tuple[int, ...]], options: Options) -> np.ndarray:
     """One float32 score a pixel, from an output with or without its batch and channel axes."""
     planes = output[0] if output.ndim == 4 and len(output) == 1 else output[None] if output.ndim == 2 else output
     if planes.ndim == 3 and planes.shape[1:] not in sizes:

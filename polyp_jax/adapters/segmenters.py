@@ -31,7 +31,7 @@ class ModelUnderTest:
     kind: str  # flax, sam, onnx, pytorch or function
     source: str
     digest: str | None  # of the weights, where they can be seen
-    options: Mapping[str, Any]  # those in force, whether given or not
+    options: Mapping[str, Any]  # those that are used, defaults included
     network: Callable[..., Map]
 
     @property
@@ -67,7 +67,7 @@ def load_segmenter(spec: Spec, **options: Any) -> ModelUnderTest:
         return spec
     if callable(spec):
         source = getattr(spec, "__name__", type(spec).__name__)
-        return _foreign(partial(open_callable, spec, source=source), source, source, read_options(source, options))
+        return _external(partial(open_callable, spec, source=source), source, source, read_options(source, options))
     source, inline = split_spec(spec) if isinstance(spec, str) else (os.fspath(spec), {})
     chosen, path = read_options(source, inline | options), Path(source).expanduser()
     if isinstance(spec, str) and source == "unet":
@@ -77,11 +77,11 @@ def load_segmenter(spec: Spec, **options: Any) -> ModelUnderTest:
     if "://" in source or path.is_dir():
         return _flax(source if "://" in source else path, path.resolve().name, source, chosen)
     if path.suffix.lower() == ".onnx":
-        return _foreign(partial(open_onnx, path), path.stem, source, chosen)
+        return _external(partial(open_onnx, path), path.stem, source, chosen)
     if names_function(source):
         module, _, function = source.rpartition(":")
         name = f"{Path(module).name.removesuffix('.py')}.{function}"
-        return _foreign(lambda each: open_callable(import_function(source), each, source), name, source, chosen)
+        return _external(lambda each: open_callable(import_function(source), each, source), name, source, chosen)
     raise InputError(
         f"{source}: unknown segmenter; use unet, sam, a model folder, FILE.onnx or module:function, "
         "with any options after it as ,key=value"
@@ -100,12 +100,12 @@ def load_segmenters(specs: Specs) -> list[ModelUnderTest]:
     return models
 
 
-def _foreign(open_runtime: Callable[[Options], Runtime], name: str, source: str, options: Options) -> ModelUnderTest:
+def _external(open_runtime: Callable[[Options], Runtime], name: str, source: str, options: Options) -> ModelUnderTest:
     options.allow_only(_NETWORK_OPTIONS, source)
     runtime, name = open_runtime(options), options.name or name
-    in_force = {key: value for key, value in runtime.options.given().items() if key != "name"}
+    resolved = {key: value for key, value in runtime.options.given().items() if key != "name"}
     segment = adapt(runtime.network, runtime.options, name)
-    return ModelUnderTest(name, runtime.kind, source, runtime.digest, in_force, segment)
+    return ModelUnderTest(name, runtime.kind, source, runtime.digest, resolved, segment)
 
 
 def _sam(options: Options) -> ModelUnderTest:
@@ -125,8 +125,8 @@ def _flax(folder: Folder, name: str, source: str, options: Options) -> ModelUnde
         logits = _logits(config, arrays, to_pixels(resize(image, config.size, config.size)))
         return map_of_logits(np.asarray(logits), image)
 
-    in_force = Options(size=(config.size, config.size), normalise="symmetric", output="logits").given()
-    return ModelUnderTest(options.name or name, "flax", source, weights.digest, in_force, segment)
+    resolved = Options(size=(config.size, config.size), normalise="symmetric", output="logits").given()
+    return ModelUnderTest(options.name or name, "flax", source, weights.digest, resolved, segment)
 
 
 @partial(jax.jit, static_argnums=0)

@@ -24,7 +24,7 @@ def train(
     stage: Annotated[
         str, typer.Argument(metavar="STAGE", help="autoencoder, background, blend, boundary, segmenter or all.")
     ],
-    # Not a Path, which would spoil gs://.
+    # Not a Path, which would turn gs:// into gs:/.
     data: Annotated[
         str, typer.Argument(metavar="DATA", help="A folder with images/ and masks/, or a folder of those.")
     ],

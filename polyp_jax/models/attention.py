@@ -6,10 +6,10 @@ from jaxtyping import Array, Float
 
 Heads = Float[Array, "batch tokens heads width"]
 
-_MOST_SCORES = 2**24  # of one image at one time: 64 MB
+_MAX_SCORES = 2**24  # of one image at one time: 64 MB
 
 
-def attend(query: Heads, key: Heads, value: Heads, most_scores: int = _MOST_SCORES) -> Heads:
+def attend(query: Heads, key: Heads, value: Heads, max_scores: int = _MAX_SCORES) -> Heads:
     batch, tokens, heads, width = query.shape
     # cuDNN's fused kernel never stores the scores, but takes half precision and narrow heads only.
     if jax.default_backend() == "gpu" and query.dtype == jnp.bfloat16 and width in (32, 64, 128):
@@ -18,7 +18,7 @@ def attend(query: Heads, key: Heads, value: Heads, most_scores: int = _MOST_SCOR
     def mix(queries: Heads) -> Heads:
         return jax.nn.dot_product_attention(queries, key, value, implementation="xla")
 
-    parts = -(-tokens // max(most_scores // (heads * tokens), 1))
+    parts = -(-tokens // max(max_scores // (heads * tokens), 1))
     if parts == 1:
         return mix(query)
     # Each query's softmax is its own, so parts are exact. The checkpoint keeps their scores out of the backward pass.

@@ -27,8 +27,8 @@ class Batches:
 
     def example(self, step: int, row: int) -> Example:
         """Every frame comes once in each epoch."""
-        epoch, place = divmod(step * self.settings.batch_size + row, len(self.frames))
-        frame = self.store.load(self.frames[_order(self.settings.seed, epoch, len(self.frames))[place]])
+        epoch, position = divmod(step * self.settings.batch_size + row, len(self.frames))
+        frame = self.store.load(self.frames[_order(self.settings.seed, epoch, len(self.frames))[position]])
         return draw_example(frame, self.draw, self.settings, step, row)
 
     def stream(self, steps: Iterable[int], rows: Iterable[int], threads: int = THREADS) -> Generator[Example]:

@@ -20,7 +20,7 @@ def has_checkpoint(folder: epath.Path) -> bool:
 
 @contextmanager
 def open_checkpoints(folder: epath.Path) -> Iterator[ocp.CheckpointManager]:
-    """Saves run in the background, and one that was cut short is cleared away."""
+    """Saves run in the background, and one that was interrupted is deleted."""
     options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
     manager = ocp.CheckpointManager(folder / _FOLDER, options=options)
     try:
@@ -39,7 +39,7 @@ def save(manager: ocp.CheckpointManager, step: int, state: TrainState) -> None:
 
 
 def wait(manager: ocp.CheckpointManager) -> None:
-    """For the save in the background, whose failure shows here."""
+    """Wait for the save that runs in the background. If it failed, the error is raised here."""
     try:
         manager.wait_until_finished()
     except ValueError as error:  # as TensorStore reports a full disk or a refusing bucket
@@ -51,7 +51,7 @@ def restore(manager: ocp.CheckpointManager, step: int, like: TrainState) -> Trai
     try:
         return TrainState(**manager.restore(step, args=ocp.args.StandardRestore(like._asdict())))
     except jax.errors.JaxRuntimeError:
-        raise  # a full device or a lost host is no fault of the checkpoint
+        raise  # a full device or a lost host does not mean that the checkpoint is damaged
     except Exception as error:  # Orbax raises a bare Exception for an array that it cannot read
         raise InputError(
             f"{manager.directory / str(step)}: cannot read this checkpoint; if it is damaged, delete it to go back "

@@ -16,14 +16,14 @@ _BUNDLED = {
 
 
 @dataclass(frozen=True)
-class _Remembered(Weights):
+class _DigestOnly(Weights):
     """Weights without their arrays, which a run no longer needs once it has a checkpoint."""
 
     digest: str = ""
 
 
-def once_bundled(stage: str, digest: str | None) -> Weights | None:
+def first_release_weights(stage: str, digest: str | None) -> Weights | None:
     """What a continued run needs to know of its starting weights, if the first release bundled them."""
     if digest not in _BUNDLED:
         return None
-    return _Remembered(FIRST_COMPACT[stage].network, {}, _BUNDLED[digest], digest=digest)
+    return _DigestOnly(FIRST_COMPACT[stage].network, {}, _BUNDLED[digest], digest=digest)

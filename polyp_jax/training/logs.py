@@ -17,18 +17,18 @@ from polyp_jax.runtime.files import is_remote, write_file
 
 
 class TrainingLog:
-    """Opening it at `step` forgets what a killed run logged after its last checkpoint."""
+    """Opening it at `step` drops what a killed run logged after its last checkpoint."""
 
     def __init__(self, folder: epath.Path, step: int) -> None:
         self._folder = folder
         self._log = folder / "log.jsonl"
         self._lines: dict[int, dict[str, float]] = {}
         for line in self._log.read_bytes().splitlines() if self._log.exists() else ():
-            with suppress(ValueError, LookupError, TypeError):  # a spoilt line of a log is no reason to stop a run
+            with suppress(ValueError, LookupError, TypeError):  # a damaged line of a log is no reason to stop a run
                 if (values := json.loads(line))["step"] <= step:
                     self._lines[values["step"]] = values
-        # An object in a bucket cannot be added to, so events are gathered here and sent at each checkpoint.
-        self._spool = tempfile.TemporaryDirectory(prefix="polyp-jax-") if is_remote(folder) else None
+        # An object in a bucket cannot be appended to, so events are kept here and uploaded at each checkpoint.
+        self._local_events = tempfile.TemporaryDirectory(prefix="polyp-jax-") if is_remote(folder) else None
         self._events = self._open_events(step, purge_step=step + 1)
 
     def scalars(self, step: int, values: dict[str, float]) -> None:
@@ -43,25 +43,25 @@ class TrainingLog:
         write_file(self._folder / "samples" / f"{step:07d}.png", cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
         self._events.add_image("samples", picture, step, dataformats="HWC")
 
-    def send(self, step: int) -> None:
+    def upload(self, step: int) -> None:
         """Put the events so far in the bucket, if there is one."""
-        if self._spool:
+        if self._local_events:
             self._close_events()
             self._events = self._open_events(step)
 
     def close(self) -> None:
         self._close_events()
-        if self._spool:
-            self._spool.cleanup()
+        if self._local_events:
+            self._local_events.cleanup()
 
     def _open_events(self, step: int, purge_step: int | None = None) -> Any:
         from tensorboardX import SummaryWriter  # slow to import, and a finished run does not need it
 
-        folder = self._spool.name if self._spool else str(self._folder / "tensorboard")
+        folder = self._local_events.name if self._local_events else str(self._folder / "tensorboard")
         return SummaryWriter(folder, purge_step=purge_step, flush_secs=10, filename_suffix=f".{step:07d}")
 
     def _close_events(self) -> None:
         self._events.close()
-        for path in Path(self._spool.name).iterdir() if self._spool else ():
+        for path in Path(self._local_events.name).iterdir() if self._local_events else ():
             write_file(self._folder / "tensorboard" / path.name, path.read_bytes())
             path.unlink()

@@ -1,4 +1,4 @@
-"""How a batch and the training state are laid over devices."""
+"""How a batch and the training state are sharded over devices."""
 
 import re
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ def replicated(mesh: Mesh) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec())
 
 
-def by_row(mesh: Mesh) -> NamedSharding:
+def batch_sharding(mesh: Mesh) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec(AXES))
 
 
@@ -60,19 +60,12 @@ def state_sharding(tree: Any, mesh: Mesh) -> Any:
 
 def local_rows(mesh: Mesh, batch_size: int) -> list[int]:
     """The rows of a global batch that this process's devices hold."""
-    spans = by_row(mesh).addressable_devices_indices_map((batch_size,)).values()
+    spans = batch_sharding(mesh).addressable_devices_indices_map((batch_size,)).values()
     return sorted({row for span in spans if span for row in range(batch_size)[span[0]]})
 
 
-def gather(tree: Any, mesh: Mesh) -> Any:
-    """The whole arrays, in the memory of every process."""
-    if mesh.is_multi_process:
-        tree = jax.jit(lambda arrays: arrays, out_shardings=replicated(mesh))(tree)
-    return jax.device_get(tree)
-
-
-def place(tree: Any, shardings: Any) -> Any:
-    """Put arrays that every process holds whole on the mesh, each device getting only its shard."""
+def shard(tree: Any, shardings: Any) -> Any:
+    """Put arrays on the mesh. Every process has the whole arrays, and each device gets only its shard."""
 
     def put(array: np.ndarray, sharding: NamedSharding) -> jax.Array:
         # A copy, since a CPU device would share the caller's memory, and the training step overwrites its state.

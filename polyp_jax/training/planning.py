@@ -35,7 +35,7 @@ _OUT_OF_MEMORY = re.compile(r"(?:Used |HLO temporaries \()([\d.]+)([KMGT])")
 
 @dataclass(frozen=True)
 class Plan:
-    """Bytes are for one device, and FLOPs for one step of them all. None is what a refused step does not tell."""
+    """Bytes are for one device, and FLOPs for one step of them all. A step that does not fit leaves some as None."""
 
     stage: str
     parameters: int
@@ -138,7 +138,7 @@ def _devices(topology: str) -> list[Any]:
     if find_spec("libtpu") is None:
         raise InputError("planning needs the TPU compiler; install polyp-jax with its `tpu` extra (Linux on x86-64)")
     os.environ["TPU_SKIP_MDS_QUERY"] = "1"  # or the compiler asks a cloud's metadata host which machine this is
-    os.environ.setdefault("TPU_ACCELERATOR_TYPE", "v5litepod-4")  # its answers, which the topology overrides
+    os.environ.setdefault("TPU_ACCELERATOR_TYPE", "v5litepod-4")  # the topology overrides this and the next
     os.environ.setdefault("TPU_WORKER_HOSTNAMES", "localhost")
     os.environ.setdefault("ALLOW_MULTIPLE_LIBTPU_LOAD", "1")  # a plan opens no chip, so two may run at once
     try:
@@ -148,7 +148,7 @@ def _devices(topology: str) -> list[Any]:
 
 
 def _compile(lowered: Any, optimise: bool) -> tuple[bool, int | None, dict[str, int] | None]:
-    """Whether the step fits, the memory that it takes, and its collectives. The compiler is the judge of the first."""
+    """Whether the step fits, the memory that it takes, and its collectives. The compiler decides whether it fits."""
     try:
         compiled = lowered.compile(None if optimise else {"optimization_level": "O0"})
     except jax.errors.JaxRuntimeError as error:
@@ -157,6 +157,6 @@ def _compile(lowered: Any, optimise: bool) -> tuple[bool, int | None, dict[str, 
         used = _OUT_OF_MEMORY.search(str(error))
         return False, round(float(used[1]) * 1024 ** (1 + "KMGT".index(used[2]))) if used else None, None
     memory = compiled.memory_analysis()
-    held = memory.argument_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
-    total = held + memory.temp_size_in_bytes + memory.generated_code_size_in_bytes
+    arrays = memory.argument_size_in_bytes + memory.output_size_in_bytes - memory.alias_size_in_bytes
+    total = arrays + memory.temp_size_in_bytes + memory.generated_code_size_in_bytes
     return True, total, dict(sorted(Counter(_COLLECTIVE.findall(compiled.as_text())).items()))

@@ -1,4 +1,4 @@
-"""`run.json`: what keeps a resumed run the same run, and says which weights in the model folder are its own."""
+"""`run.json`: the settings and inputs that a resumed run must match, and the weights that the run has exported."""
 
 import msgspec
 from etils import epath

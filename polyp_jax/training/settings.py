@@ -78,7 +78,7 @@ def _tiny() -> dict[str, Settings]:
 
 
 def _first_compact() -> dict[str, Settings]:
-    """The preset as the first release had it. Runs that began with it go on with it, so it must not change."""
+    """The preset as the first release had it. Runs that began with it continue with it, so it must not change."""
     inpainter = _small_denoiser(UNetConfig((32, 64, 96), 1, groups=8), 8, 192, 384)
     base = Settings(inpainter, 128, 384, 10_000, 8, 1.5e-3)
     segmenter = SegmenterConfig((32, 64, 96, 128), 192)
@@ -129,14 +129,14 @@ def resolve_settings(
     config_file: Path | None = None,
     network: NetworkConfig | None = None,
     latent_channels: int | None = None,
-    suits: Callable[[Settings], bool] = lambda _: True,
+    accepts: Callable[[Settings], bool] = lambda _: True,
     **flags: int | None,
 ) -> Settings:
     """The preset, then the network of the model being fine-tuned, then the file, then the flags that are not None.
 
     A preset's denoiser takes the `latent_channels` of the autoencoder that it is trained on. Where `compact` gives
-    settings that are invalid or that `suits` refuses, it falls back on its first batch size, which eight devices can
-    share, and then on its first settings. If none of them suits, the present ones stand.
+    settings that are invalid or that `accepts` refuses, it falls back on its first batch size, which eight devices can
+    share, and then on its first settings. If all are refused, it returns its present settings.
     """
     if preset not in PRESETS:
         raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
@@ -145,7 +145,7 @@ def resolve_settings(
     base, first = PRESETS[preset][stage], FIRST_COMPACT[stage]
     for each in (base, replace(base, batch_size=first.batch_size), first) if preset == "compact" else ():
         with suppress(InputError):
-            if suits(settings := _overridden(stage, each, config_file, network, latent_channels, flags)):
+            if accepts(settings := _overridden(stage, each, config_file, network, latent_channels, flags)):
                 return settings
     return _overridden(stage, base, config_file, network, latent_channels, flags)
 
@@ -160,7 +160,7 @@ def _overridden(
 ) -> Settings:
     values = msgspec.to_builtins(base)
     if network is not None and network != base.network:
-        values |= {"network": msgspec.to_builtins(network)} | _scale_of(network, base.crop)
+        values |= {"network": msgspec.to_builtins(network)} | _crop_and_resolution(network, base.crop)
     elif network is None and latent_channels and stage in DENOISERS:
         values["network"]["latent_channels"] = latent_channels
     if config_file is not None:
@@ -183,8 +183,8 @@ def _role(network: NetworkConfig) -> str:
     return "a segmenter" if isinstance(network, SegmenterConfig) else "an autoencoder"
 
 
-def _scale_of(network: NetworkConfig, crop: int) -> dict[str, int]:
-    """A network from outside the preset goes on learning at the scale at which it is used."""
+def _crop_and_resolution(network: NetworkConfig, crop: int) -> dict[str, int]:
+    """A network from outside the preset keeps learning at the scale at which it is used."""
     if isinstance(network, DenoiserConfig):
         return {"resolution": network.resolution, "crop": min(crop + -crop % network.stride, network.window)}
     return {"crop": network.size} if isinstance(network, SegmenterConfig) else {}

@@ -17,7 +17,7 @@ from polyp_jax.models.config import AutoencoderConfig, NetworkConfig
 from polyp_jax.models.denoiser import Statistic
 from polyp_jax.models.layers import use_winograd
 from polyp_jax.models.networks import Arrays, arrays_of, assemble, create_network, shapes_of
-from polyp_jax.training.mesh import by_row, replicated, state_sharding
+from polyp_jax.training.mesh import batch_sharding, replicated, state_sharding
 from polyp_jax.training.objectives import Batch, Objective
 from polyp_jax.training.settings import Settings
 
@@ -40,7 +40,7 @@ def count_parameters(network: NetworkConfig) -> int:
 
 
 def make_optimizer(settings: Settings) -> optax.GradientTransformation:
-    def rate(step: Any) -> Array:
+    def schedule(step: Any) -> Array:
         rise, fall = (step + 1) / settings.warmup, (settings.steps - step) / (_DECAY_SHARE * settings.steps)
         return settings.learning_rate * jnp.minimum(1.0, jnp.minimum(rise, fall))
 
@@ -50,12 +50,12 @@ def make_optimizer(settings: Settings) -> optax.GradientTransformation:
         return {name: numbers((0, 1, 2), 3) if _is_hidden_kernel(array) else None for name, array in params.items()}
 
     if settings.optimizer == "sgd":
-        update = optax.sgd(rate)
+        update = optax.sgd(schedule)
     elif settings.optimizer == "adamw":
-        update = optax.adamw(rate, b2=0.99, weight_decay=settings.weight_decay)
+        update = optax.adamw(schedule, b2=0.99, weight_decay=settings.weight_decay)
     else:
         update = optax.contrib.muon(
-            rate, weight_decay=settings.weight_decay, consistent_rms=0.2, muon_weight_dimension_numbers=matrices
+            schedule, weight_decay=settings.weight_decay, consistent_rms=0.2, muon_weight_dimension_numbers=matrices
         )
     return optax.chain(optax.clip_by_global_norm(1.0), update)
 
@@ -102,7 +102,7 @@ class Programs:
         whole = replicated(self.mesh)
         return self._jit(
             self._step,
-            in_shardings=(self.shardings, whole, by_row(self.mesh)),
+            in_shardings=(self.shardings, whole, batch_sharding(self.mesh)),
             out_shardings=(self.shardings, whole),
             donate_argnums=0,
         )
@@ -161,10 +161,10 @@ class Programs:
 
         loss, grads = _accumulated(gradient, batch, self.settings.accumulate)
         updates, optimizer = make_optimizer(self.settings).update(grads, state.optimizer, state.params)
-        params = jax.tree.map(jnp.add, state.params, updates)
+        params = optax.apply_updates(state.params, updates)
         decay = jnp.minimum(self.settings.ema, (state.step + 1) / (state.step + 10))
         ema = jax.tree.map(lambda mean, new: decay * mean + (1 - decay) * new, state.ema, params)
-        # A loss can be finite while its gradient is not; either way the weights are now spoilt.
+        # A loss can be finite while its gradient is not; either way the weights are now useless.
         loss = jnp.where(jnp.isfinite(optax.tree.norm(updates)), loss, jnp.nan)
         return TrainState(state.step + 1, params, ema, state.statistics, optimizer), loss
 

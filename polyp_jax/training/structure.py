@@ -1,4 +1,4 @@
-"""A loss on decoded pixels that asks for folds. An error on pixels alone is least for fog, wherever a fold may lie."""
+"""A loss on decoded pixels that rewards sharp folds. A loss on pixels alone prefers blur, as a fold may be anywhere."""
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -8,7 +8,7 @@ from polyp_jax.models.layers import Features, Images, average_pool
 
 _SCALES = (2, 4, 8)  # pixels to a cell
 _EDGE_WEIGHT = 1.5
-_FLAT = 0.012  # a step between cells that is only the grain of flat tissue; inventing it earns next to nothing
+_FLAT = 0.012  # a step between cells that is only the grain of flat tissue; painting it hardly lowers the loss
 
 
 def structure_loss(painted: Images, truth: Images, hole: PixelMask) -> Float[Array, " batch"]:

@@ -1,4 +1,4 @@
-"""What one `train` command has to do. It is worked out and checked before anything is trained or written."""
+"""What one `train` command has to do. It is decided and checked before anything is trained or written."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from jax.sharding import Mesh
 
 from polyp_jax.models.networks import shapes_of
 from polyp_jax.training.checkpoints import has_checkpoint
-from polyp_jax.training.first_release import once_bundled
+from polyp_jax.training.first_release import first_release_weights
 from polyp_jax.training.mesh import check_batch, make_mesh
 from polyp_jax.training.record import RUN_NAME, RunRecord, changed_settings, check_same_run, read_record, run_folder
 from polyp_jax.training.settings import Settings, resolve_settings
@@ -24,6 +24,8 @@ from polyp_metrics.errors import InputError
 
 @dataclass(frozen=True)
 class Request:
+    """The arguments of `train`."""
+
     stages: Sequence[str]
     root: epath.Path
     preset: str
@@ -35,16 +37,18 @@ class Request:
 
 @dataclass(frozen=True)
 class Task:
+    """The run of one stage."""
+
     stage: str
     folder: epath.Path
     settings: Settings
     mesh: Mesh | None  # None when the run has finished
     init: Weights | None
     stored: RunRecord | None  # of the run that this continues
-    exported: int  # the step of the weights that it has in the model folder, or 0
+    exported_step: int  # the step of the weights that it has in the model folder, or 0
 
     def record(self, data: str | None, autoencoder: Weights | None) -> RunRecord:
-        """Raises if this is another run than the stored one. An input that is not known yet is None, and passes."""
+        """Raises if this run differs from the stored one. An input that is not known yet is None, and is skipped."""
         stored = self.stored or RunRecord(self.settings, "", None, None)
         frozen = autoencoder.digest if autoencoder and self.stage in DENOISERS else stored.autoencoder
         init = self.init.digest if self.init else None
@@ -55,22 +59,24 @@ class Task:
 
 
 @dataclass
-class Agenda:
+class Job:
+    """All the work of one command."""
+
     tasks: list[Task] = field(default_factory=list)
-    autoencoder: Weights | None = None  # that the denoisers are trained on, unless a task is still to make it
+    autoencoder: Weights | None = None  # the denoisers are trained on it; None if a task has yet to train it
     copies: dict[str, Weights] = field(default_factory=dict)  # stages that go into the model folder as they are
     notices: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class _Slot:
-    """What the model folder holds of one stage."""
+class _StageFiles:
+    """The files that the model folder already has for one stage."""
 
     root: epath.Path
     stage: str
 
     @property
-    def file(self) -> epath.Path:
+    def weights_file(self) -> epath.Path:
         return self.root / f"{self.stage}.safetensors"
 
     @property
@@ -79,9 +85,9 @@ class _Slot:
 
     @cached_property
     def digest(self) -> str | None:
-        """Of the weights that are there, whoever wrote them."""
+        """The digest of the weights file, whoever wrote it."""
         try:
-            return Weights(None, safetensors.numpy.load(self.file.read_bytes())).digest
+            return Weights(None, safetensors.numpy.load(self.weights_file.read_bytes())).digest
         except FileNotFoundError:
             return None
         except (safetensors.SafetensorError, KeyError):
@@ -92,39 +98,39 @@ class _Slot:
         return read_record(self.folder)
 
     @cached_property
-    def exported(self) -> int:
+    def exported_step(self) -> int:
         return self.record.exports.get(self.digest or "", 0) if self.record else 0
 
     @cached_property
     def resumable(self) -> bool:
         return self.record is not None and has_checkpoint(self.folder)
 
-    def holds_other_than(self, weights: Weights | None) -> bool:
-        """Whether writing the stage would lose weights that are neither its run's nor a copy of these."""
-        return self.digest is not None and not self.exported and (weights is None or self.digest != weights.digest)
+    def would_lose_weights(self, weights: Weights | None) -> bool:
+        """Whether the folder has weights that its own run did not export, and that are not a copy of `weights`."""
+        return self.digest is not None and not self.exported_step and (weights is None or self.digest != weights.digest)
 
 
-def draw_up(request: Request) -> Agenda:
+def prepare_job(request: Request) -> Job:
     _check_out(request)
-    slots = {stage: _Slot(request.root, stage) for stage in STAGES}
-    start = _read_init(request)
-    agenda = Agenda()
+    existing = {stage: _StageFiles(request.root, stage) for stage in STAGES}
+    init_weights = _read_init(request)
+    job = Job()
     if "autoencoder" in request.stages:
-        _add_autoencoder(agenda, request, slots, start.get("autoencoder"))
-    # What the denoisers will be trained on is known now, unless this command is to change it.
-    pending = next((task.settings.network for task in agenda.tasks if task.mesh), None)
-    if pending is None and (start or set(request.stages) & set(DENOISERS)):
-        _find_autoencoder(agenda, request, slots["autoencoder"], start.get("autoencoder"))
-    channels = getattr(pending or (agenda.autoencoder and agenda.autoencoder.config), "latent_channels", None)
+        _add_autoencoder(job, request, existing, init_weights.get("autoencoder"))
+    # The denoisers' autoencoder is known now, unless this command is going to train it.
+    pending = next((task.settings.network for task in job.tasks if task.mesh), None)
+    if pending is None and (init_weights or set(request.stages) & set(DENOISERS)):
+        _find_autoencoder(job, request, existing["autoencoder"], init_weights.get("autoencoder"))
+    channels = getattr(pending or (job.autoencoder and job.autoencoder.config), "latent_channels", None)
     for stage in request.stages:
         if stage != "autoencoder":
-            agenda.tasks.append(_task(request, slots[stage], start.get(stage), channels))
-    for task in agenda.tasks:
-        task.record(None, agenda.autoencoder)
+            job.tasks.append(_task(request, existing[stage], init_weights.get(stage), channels))
+    for task in job.tasks:
+        task.record(None, job.autoencoder)
         if request.init and not task.init and not task.stored:
-            agenda.notices.append(f"{request.init} has no {task.stage}, so that stage starts from random weights")
-    _add_copies(agenda, request, slots, start)
-    return agenda
+            job.notices.append(f"{request.init} has no {task.stage}, so that stage starts from random weights")
+    _add_copies(job, request, existing, init_weights)
+    return job
 
 
 def _check_out(request: Request) -> None:
@@ -144,95 +150,111 @@ def _read_init(request: Request) -> dict[str, Weights]:
     if request.init is None:
         return {}
     listed = read_config(request.init).stages
-    start = {stage: read_weights(request.init, stage) for stage in STAGES if getattr(listed, stage)}
+    init_weights = {stage: read_weights(request.init, stage) for stage in STAGES if getattr(listed, stage)}
     useful = {*request.stages, *(["autoencoder"] if set(request.stages) & set(DENOISERS) else [])}
-    if not useful & start.keys():
+    if not useful & init_weights.keys():
         raise InputError(f"{request.init}: the --init model has no {' or '.join(sorted(useful))} to start from")
-    return start
+    return init_weights
 
 
-def _add_autoencoder(agenda: Agenda, request: Request, slots: Mapping[str, _Slot], init: Weights | None) -> None:
+def _add_autoencoder(job: Job, request: Request, existing: Mapping[str, _StageFiles], init: Weights | None) -> None:
     """`all` keeps an autoencoder that it must not replace, and trains the other stages on it."""
-    slot, among_others = slots["autoencoder"], len(request.stages) > 1
-    if among_others and slot.holds_other_than(init) and has_stage(slot.root, slot.stage):
-        agenda.notices.append(f"keeping the autoencoder that is in {slot.root}, which was not trained there")
+    files, training_all = existing["autoencoder"], len(request.stages) > 1
+    if training_all and files.would_lose_weights(init) and has_stage(files.root, files.stage):
+        job.notices.append(f"keeping the autoencoder that is in {files.root}, which was not trained there")
         return
-    task = _task(request, slot, init, None)
-    users = [stage for stage in DENOISERS if slots[stage].file.exists() or slots[stage].resumable]
-    if not (task.mesh and users and slot.digest):
-        agenda.tasks.append(task)
+    task = _task(request, files, init, None)
+    denoisers = [stage for stage in DENOISERS if existing[stage].weights_file.exists() or existing[stage].resumable]
+    if not (task.mesh and denoisers and files.digest):
+        job.tasks.append(task)
         return
     task.record(None, None)
-    reason = f"the denoisers there ({', '.join(users)}) work only with it as it is"
-    if not among_others:
-        raise InputError(f"{slot.file}: cannot be trained on: {reason}; give this folder as --init, with a new --out")
-    agenda.notices.append(f"keeping the autoencoder that is in {slot.root}: {reason}")
+    reason = f"the denoisers there ({', '.join(denoisers)}) work only with it as it is"
+    if not training_all:
+        raise InputError(
+            f"{files.weights_file}: cannot be trained on: {reason}; give this folder as --init, with a new --out"
+        )
+    job.notices.append(f"keeping the autoencoder that is in {files.root}: {reason}")
 
 
-def _find_autoencoder(agenda: Agenda, request: Request, slot: _Slot, offered: Weights | None) -> None:
-    if has_stage(slot.root, slot.stage):
-        agenda.autoencoder = read_weights(slot.root, slot.stage)
+def _find_autoencoder(job: Job, request: Request, files: _StageFiles, candidate: Weights | None) -> None:
+    if has_stage(files.root, files.stage):
+        job.autoencoder = read_weights(files.root, files.stage)
         return
     needed, bundled = bool(set(request.stages) & set(DENOISERS)), model_folder.BUNDLED
-    if needed and not offered and not slot.resumable and request.preset != "paper" and has_stage(bundled, slot.stage):
-        offered = read_weights(bundled, slot.stage)
-        agenda.notices.append(f"{slot.root} has no autoencoder, so the bundled one is copied there and used, frozen")
-    if offered and not slot.resumable and not slot.holds_other_than(offered):
-        agenda.autoencoder = agenda.copies[slot.stage] = offered
+    if (
+        needed
+        and not candidate
+        and not files.resumable
+        and request.preset != "paper"
+        and has_stage(bundled, files.stage)
+    ):
+        candidate = read_weights(bundled, files.stage)
+        job.notices.append(f"{files.root} has no autoencoder, so the bundled one is copied there and used, frozen")
+    if candidate and not files.resumable and not files.would_lose_weights(candidate):
+        job.autoencoder = job.copies[files.stage] = candidate
     elif needed:
         raise InputError(
-            f"{slot.root}: has no finished autoencoder, and a denoiser is trained in the latent space of one. Run "
+            f"{files.root}: has no finished autoencoder, and a denoiser is trained in the latent space of one. Run "
             "`polyp-jax train autoencoder` with this --out first, or name a model that has one with --init"
         )
 
 
-def _task(request: Request, slot: _Slot, init: Weights | None, channels: int | None) -> Task:
-    stage, begun = slot.stage, slot.record if slot.resumable or slot.exported else None
-    if begun and request.init and Path(request.init).resolve() == model_folder.BUNDLED.resolve():
-        init = once_bundled(stage, begun.init) or init
+def _task(request: Request, files: _StageFiles, init: Weights | None, channels: int | None) -> Task:
+    stage, previous = files.stage, files.record if files.resumable or files.exported_step else None
+    if previous and request.init and Path(request.init).resolve() == model_folder.BUNDLED.resolve():
+        init = first_release_weights(stage, previous.init) or init
 
-    def suits(offered: Settings) -> bool:
-        return not changed_settings(begun.settings, offered) if begun else offered.splits_over(jax.device_count())
+    def accepts(candidate: Settings) -> bool:
+        return (
+            not changed_settings(previous.settings, candidate)
+            if previous
+            else candidate.splits_over(jax.device_count())
+        )
 
-    tuned = init.config if init else None
-    settings = resolve_settings(stage, request.preset, request.config, tuned, channels, suits, **request.flags)
+    init_network = init.config if init else None
+    settings = resolve_settings(stage, request.preset, request.config, init_network, channels, accepts, **request.flags)
     network = settings.network
     if init and network != init.config and shapes_of(network) != shapes_of(init.config):
         raise InputError(f"{request.config}: changes the {stage} network, so the weights of --init do not fit it")
     if stage in DENOISERS and (wanted := getattr(network, "latent_channels", None)) != channels:
         raise InputError(
             f"{request.init if init else request.config}: the {stage} network takes {wanted} latent channels, "
-            f"but the autoencoder of {slot.root} has {channels}"
+            f"but the autoencoder of {files.root} has {channels}"
         )
-    if slot.holds_other_than(init):
+    if files.would_lose_weights(init):
         raise InputError(
-            f"{slot.file}: was not trained in this folder, or has changed since, and would be overwritten. "
+            f"{files.weights_file}: was not trained in this folder, or has changed since, and would be overwritten. "
             "Choose another --out; with this folder as --init, training starts from these weights"
         )
-    if slot.record is None and slot.folder.exists() and any(each.name[0] != "." for each in slot.folder.iterdir()):
-        raise InputError(f"{slot.folder}: holds other files and no {RUN_NAME}; choose another --out")
-    if slot.exported >= settings.steps and has_stage(slot.root, stage):
-        return Task(stage, slot.folder, settings, None, init, slot.record, slot.exported)
-    if slot.exported and not slot.resumable:
+    if files.record is None and files.folder.exists() and any(each.name[0] != "." for each in files.folder.iterdir()):
+        raise InputError(f"{files.folder}: holds other files and no {RUN_NAME}; choose another --out")
+    if files.exported_step >= settings.steps and has_stage(files.root, stage):
+        return Task(stage, files.folder, settings, None, init, files.record, files.exported_step)
+    if files.exported_step and not files.resumable:
         raise InputError(
-            f"{slot.folder}: has no checkpoint to continue from; give {slot.root} as --init, with a new --out"
+            f"{files.folder}: has no checkpoint to continue from; give {files.root} as --init, with a new --out"
         )
     mesh = make_mesh(request.mesh, count_parameters(network))
     check_batch(settings.batch_size, settings.accumulate, mesh.size)
-    # A run that saved nothing has nothing to protect, so other settings may take its place.
-    return Task(stage, slot.folder, settings, mesh, init, slot.record if slot.resumable else None, slot.exported)
+    # A run that saved nothing has nothing to protect, so a run with other settings may replace it.
+    return Task(
+        stage, files.folder, settings, mesh, init, files.record if files.resumable else None, files.exported_step
+    )
 
 
-def _add_copies(agenda: Agenda, request: Request, slots: Mapping[str, _Slot], start: Mapping[str, Weights]) -> None:
-    """The other stages of `--init` make the folder a whole model, as far as they work with its autoencoder."""
-    for stage, weights in start.items():
-        slot = slots[stage]
-        if stage in ("autoencoder", *request.stages) or has_stage(slot.root, stage):
+def _add_copies(
+    job: Job, request: Request, existing: Mapping[str, _StageFiles], init_weights: Mapping[str, Weights]
+) -> None:
+    """Copy the other stages of `--init` to complete the model, except denoisers of another autoencoder."""
+    for stage, weights in init_weights.items():
+        files = existing[stage]
+        if stage in ("autoencoder", *request.stages) or has_stage(files.root, stage):
             continue
-        if slot.record or slot.holds_other_than(weights):
+        if files.record or files.would_lose_weights(weights):
             continue
-        latents = weights.autoencoder or ("autoencoder" in start and start["autoencoder"].digest)
-        if stage in DENOISERS and not (agenda.autoencoder and latents in (False, agenda.autoencoder.digest)):
-            agenda.notices.append(f"the {stage} stage of --init belongs to another autoencoder; train it here too")
+        latents = weights.autoencoder or ("autoencoder" in init_weights and init_weights["autoencoder"].digest)
+        if stage in DENOISERS and not (job.autoencoder and latents in (False, job.autoencoder.digest)):
+            job.notices.append(f"the {stage} stage of --init belongs to another autoencoder; train it here too")
         else:
-            agenda.copies[stage] = weights
+            job.copies[stage] = weights

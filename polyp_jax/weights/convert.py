@@ -13,7 +13,7 @@ from polyp_jax.models.networks import shapes_of
 from polyp_jax.runtime.files import write_file
 from polyp_jax.weights import diffusers_configs as configs
 from polyp_jax.weights.diffusers_arrays import from_state_dict, to_state_dict
-from polyp_jax.weights.diffusers_source import OPTIONS_NAME, SCHEDULER_NAME, WEIGHTS_NAME, Source
+from polyp_jax.weights.diffusers_source import OPTIONS_NAME, SCHEDULER_NAME, WEIGHTS_NAME, DiffusersModel
 from polyp_jax.weights.folder import (
     CONFIG_NAME,
     DENOISERS,
@@ -52,7 +52,7 @@ def import_diffusers(stage: str, source: Folder, out: Folder, *, subfolder: str 
     if not (root / CONFIG_NAME).exists():
         _refuse_other_files(root, set())
     present = read_weights(root, stage) if has_stage(root, stage) else None
-    weights, notes = _read(stage, Source(os.fspath(source), subfolder))
+    weights, notes = _read(stage, DiffusersModel(os.fspath(source), subfolder))
     if present is not None:
         if (present.config, present.digest) != (weights.config, weights.digest):
             raise InputError(f"{out}: already has another {stage} stage; choose a new folder for --out")
@@ -88,7 +88,7 @@ def export_diffusers(stage: str, model: Folder, out: Folder) -> None:
         write_file(root / name, data)
 
 
-def _read(stage: str, source: Source) -> tuple[Weights, list[str]]:
+def _read(stage: str, source: DiffusersModel) -> tuple[Weights, list[str]]:
     options, name = source.options(), str(source)
     classes = configs.AUTOENCODERS if stage == "autoencoder" else (configs.UNET,)
     if options.get("_class_name") not in classes:
@@ -108,7 +108,9 @@ def _read(stage: str, source: Source) -> tuple[Weights, list[str]]:
     return Weights(config, from_state_dict(source.state_dict(), shapes, name), record.steps), notes
 
 
-def _read_denoiser(stage: str, source: Source, options: dict[str, Any], record: _Record) -> tuple[Weights, list[str]]:
+def _read_denoiser(
+    stage: str, source: DiffusersModel, options: dict[str, Any], record: _Record
+) -> tuple[Weights, list[str]]:
     scheduler = None if record.denoiser else source.scheduler()
     config, notes = configs.denoiser_config(options, scheduler, stage, str(source)), []
     if record.denoiser is None:
@@ -118,9 +120,7 @@ def _read_denoiser(stage: str, source: Source, options: dict[str, Any], record: 
             notes.append(
                 "inputs taken as: noisy latent, latent of the frame with its hole at -1, mask with 1 in the hole"
             )
-    elif configs.unet_options(record.denoiser) | {"sample_size": 0} != configs.unet_options(config) | {
-        "sample_size": 0
-    }:
+    elif _architecture(record.denoiser) != _architecture(config):
         raise InputError(f"{source}: {OPTIONS_NAME} no longer describes the U-Net that its {_RECORD_KEY} entry records")
     config = record.denoiser or config
     shapes, whitening_shapes = _split({name: each.shape for name, each in shapes_of(config).items()})
@@ -134,6 +134,10 @@ def _read_denoiser(stage: str, source: Source, options: dict[str, Any], record: 
             )
         arrays[name] = values.reshape(shape)
     return Weights(config, arrays, record.steps, record.autoencoder), notes
+
+
+def _architecture(config: DenoiserConfig) -> dict[str, Any]:
+    return configs.unet_options(config) | {"sample_size": None}
 
 
 def _split(named: Any) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Our arrays and a diffusers state dict. Only names and axis orders differ, so a round trip keeps every bit."""
+"""Our arrays and a diffusers state dict. Only names and axis orders differ, so a round trip changes no value."""
 
 import re
 from collections.abc import Mapping

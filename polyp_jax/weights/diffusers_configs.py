@@ -1,4 +1,4 @@
-"""Our configs and diffusers'. An option that would change what a network computes is honoured or refused."""
+"""Our configs and diffusers'. An option that would change what a network computes is either supported or refused."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ Options = dict[str, Any]
 AUTOENCODERS = ("AutoencoderKL", "VQModel")
 UNET = "UNet2DModel"
 
-# Options with one value that we compute. It is diffusers' default too, so an absent option passes.
+# Options of which we support one value. It is diffusers' default too, so an absent option passes.
 _FIXED_AUTOENCODER = {
     "in_channels": 3,
     "out_channels": 3,
@@ -128,7 +128,7 @@ def scheduler_options(config: DenoiserConfig) -> Options:
 
 def autoencoder_config(options: Options, source: str) -> LdmAutoencoderConfig:
     _require(options, _FIXED_AUTOENCODER, source)
-    read, quantized = _checked(options, _AutoencoderOptions, source), options["_class_name"] == "VQModel"
+    read, quantized = _convert(options, _AutoencoderOptions, source), options["_class_name"] == "VQModel"
     if len(read.block_out_channels) != 3:
         factor = 2 ** max(len(read.block_out_channels) - 1, 0)
         raise InputError(
@@ -144,7 +144,7 @@ def autoencoder_config(options: Options, source: str) -> LdmAutoencoderConfig:
         # Latent diffusion takes VQ latents as they are; a VQModel's factor is a default copied from Stable Diffusion.
         "scaling_factor": 1.0 if quantized else read.scaling_factor,
     }
-    ours = _checked(config, LdmAutoencoderConfig, source)
+    ours = _convert(config, LdmAutoencoderConfig, source)
     wanted = {name: autoencoder_options(ours)[name] for name in ("down_block_types", "up_block_types")}
     _require(msgspec.structs.asdict(read), wanted, source)
     _require({"vq_embed_dim": read.vq_embed_dim or channels}, {"vq_embed_dim": channels}, source)
@@ -153,7 +153,7 @@ def autoencoder_config(options: Options, source: str) -> LdmAutoencoderConfig:
 
 def denoiser_config(options: Options, scheduler: Options | None, stage: str, source: str) -> DenoiserConfig:
     """A U-Net from elsewhere, taken to work as latent diffusion's do. Without a scheduler, it gets their betas."""
-    read = _checked(options, _UNetOptions, source)
+    read = _convert(options, _UNetOptions, source)
     side = max(read.sample_size) if isinstance(read.sample_size, tuple) else read.sample_size or 128
     config = {
         "unet": msgspec.to_builtins(unet_config(options, source)),
@@ -173,7 +173,7 @@ def denoiser_config(options: Options, scheduler: Options | None, stage: str, sou
         if not ours:
             raise InputError(f"{source}: its scheduler's prediction_type must be epsilon or v_prediction")
         config |= {"prediction": ours[0], "betas": (scheduler["beta_start"], scheduler["beta_end"])}
-    denoiser = _checked(config, DenoiserConfig, source)
+    denoiser = _convert(config, DenoiserConfig, source)
     if read.in_channels != denoiser.input_channels:
         needs = "the noisy latent" if stage == "blend" else "the noisy latent, the masked frame's latent and the mask"
         raise InputError(
@@ -185,7 +185,7 @@ def denoiser_config(options: Options, scheduler: Options | None, stage: str, sou
 
 def unet_config(options: Options, source: str) -> UNetConfig:
     _require(options, _FIXED_UNET, source)
-    read = _checked(options, _UNetOptions, source)
+    read = _convert(options, _UNetOptions, source)
     attending = tuple(level for level, kind in enumerate(read.down_block_types) if kind == "AttnDownBlock2D")
     by_resnet = (
         read.downsample_type == "resnet" if 0 in attending else "ResnetDownsampleBlock2D" in read.down_block_types
@@ -207,7 +207,7 @@ def unet_config(options: Options, source: str) -> UNetConfig:
         "groups": read.norm_num_groups,
         "resampling": resampling,
     }
-    return _checked(config, UNetConfig, source)
+    return _convert(config, UNetConfig, source)
 
 
 def _block_types(levels: int, attending: tuple[int, ...], resampling: str) -> tuple[tuple[str, ...], ...]:
@@ -225,7 +225,7 @@ def _require(options: Mapping[str, Any], wanted: Mapping[str, Any], source: str)
             raise InputError(f"{source}: {name} is {options[name]!r}, and only {value!r} is supported here")
 
 
-def _checked(values: Mapping[str, Any], kind: type[Any], source: str) -> Any:
+def _convert(values: Mapping[str, Any], kind: type[Any], source: str) -> Any:
     try:
         return msgspec.convert(values, kind)
     except msgspec.ValidationError as error:

@@ -25,7 +25,7 @@ _WEIGHTS_NAMES = (
 
 
 @dataclass(frozen=True)
-class Source:
+class DiffusersModel:
     """`name` is a folder if one exists, and otherwise a repository on the Hub."""
 
     name: str
@@ -108,7 +108,7 @@ def _read_bin(path: Path) -> dict[str, np.ndarray]:
         state = torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise InputError(f"{path}: damaged, or holds more than tensors, which is not safe to load") from error
-    except Exception as error:  # a cut or foreign file fails in torch.load with almost any type of error
+    except Exception as error:  # on a damaged file, torch.load can raise almost any type of error
         raise InputError(f"{path}: damaged weights: PyTorch cannot read the file") from error
     if not isinstance(state, dict) or not all(isinstance(each, torch.Tensor) for each in state.values()):
         raise InputError(f"{path}: not a state dict, which maps names to tensors")

@@ -31,7 +31,7 @@ BUNDLED = Path(__file__).with_name("compact")
 CONFIG_NAME = "config.json"
 DENOISERS = ("background", "blend", "boundary")
 STAGES = ("autoencoder", *DENOISERS, "segmenter")
-_MOST_HEADER_BYTES = 100_000_000  # as in the safetensors format
+_MAX_HEADER_BYTES = 100_000_000  # as in the safetensors format
 
 Folder = str | os.PathLike[str]
 
@@ -50,8 +50,8 @@ class ModelConfig(Config, frozen=True):
     stages: Stages = Stages()
 
 
-class _Stamp(Config, frozen=True):
-    """Kept inside the weights' own file, so that one write changes both."""
+class _Metadata(Config, frozen=True):
+    """Kept in the header of the safetensors file, so that one write changes both."""
 
     sha256: str | None = None
     steps: int = 0
@@ -96,19 +96,19 @@ def read_weights(folder: Folder, stage: str) -> Weights:
         raise InputError(f"{folder}: this model has no {stage}; `polyp-jax train {stage} DATA --out {folder}` adds it")
     if not path.exists():
         raise InputError(f"{path}: no such file, though {CONFIG_NAME} lists the stage")
-    if path.stat().length > 4 * sum(shape.size for shape in shapes_of(config).values()) + _MOST_HEADER_BYTES:
+    if path.stat().length > 4 * sum(shape.size for shape in shapes_of(config).values()) + _MAX_HEADER_BYTES:
         raise InputError(f"{path}: does not fit {CONFIG_NAME}: the file is far larger than that network")
     data = path.read_bytes()
     try:
         stored = safetensors.numpy.load(data)
         header = msgspec.json.decode(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        stamp = msgspec.json.decode(header.get("__metadata__", {}).get("polyp_jax", "{}"), type=_Stamp)
+        metadata = msgspec.json.decode(header.get("__metadata__", {}).get("polyp_jax", "{}"), type=_Metadata)
     except (safetensors.SafetensorError, msgspec.DecodeError, KeyError) as error:
         raise InputError(f"{path}: damaged model file: {error}") from error
     _check_arrays(stored, config, path)
     arrays = {name: array.astype(np.float32, copy=False) for name, array in stored.items()}
-    weights = Weights(config, arrays, stamp.steps, stamp.autoencoder)
-    if stamp.sha256 not in (None, weights.digest):
+    weights = Weights(config, arrays, metadata.steps, metadata.autoencoder)
+    if metadata.sha256 not in (None, weights.digest):
         raise InputError(f"{path}: damaged model file: the weights do not match their checksum")
     return weights
 
@@ -120,9 +120,9 @@ def write_weights(
     root = epath.Path(folder)
     config = read_config(root) if (root / CONFIG_NAME).exists() else ModelConfig()
     stored = {name: np.ascontiguousarray(array, dtype) for name, array in weights.arrays.items()}
-    stamp = _Stamp(Weights(weights.config, stored).digest, weights.steps, weights.autoencoder)
-    metadata = {"polyp_jax": msgspec.json.encode(stamp).decode()}
-    write_file(root / f"{stage}.safetensors", safetensors.numpy.save(stored, metadata))
+    metadata = _Metadata(Weights(weights.config, stored).digest, weights.steps, weights.autoencoder)
+    header = {"polyp_jax": msgspec.json.encode(metadata).decode()}
+    write_file(root / f"{stage}.safetensors", safetensors.numpy.save(stored, header))
     stages = msgspec.structs.replace(config.stages, **{stage: weights.config})
     write_config(root, msgspec.structs.replace(config, stages=stages))
 

@@ -48,10 +48,10 @@ def test_the_paper_preset_is_the_network_that_the_tool_checks_at_full_size(name,
     assert denoiser_config(options, None, stage, name) == PRESETS["paper"][stage].network
 
 
-@pytest.mark.parametrize(("tokens", "heads", "most_scores"), [(64, 1, 1024), (37, 3, 600), (10, 2, 1)])
-def test_attention_in_parts_matches_pytorch_with_its_gradients(tokens, heads, most_scores):
+@pytest.mark.parametrize(("tokens", "heads", "max_scores"), [(64, 1, 1024), (37, 3, 600), (10, 2, 1)])
+def test_attention_in_parts_matches_pytorch_with_its_gradients(tokens, heads, max_scores):
     *inputs, weight = np.random.default_rng(tokens).standard_normal((4, 2, tokens, heads, 8), np.float32)
-    ours, pull_back = jax.vjp(jax.jit(lambda *parts: attend(*parts, most_scores)), *inputs)
+    ours, pull_back = jax.vjp(jax.jit(lambda *parts: attend(*parts, max_scores)), *inputs)
     leaves = [torch.tensor(each, requires_grad=True) for each in inputs]
     theirs = torch.nn.functional.scaled_dot_product_attention(*(each.transpose(1, 2) for each in leaves)).transpose(
         1, 2

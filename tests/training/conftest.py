@@ -35,7 +35,7 @@ def short_run(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def launch(tmp_path_factory):
-    """Runs the command on `hosts` processes of `devices` each, with one script of mishaps for each process."""
+    """Runs the command on `hosts` processes of `devices` each, with one script of faults for each process."""
     cache = os.environ.get("JAX_COMPILATION_CACHE_DIR") or str(tmp_path_factory.mktemp("compiled"))
 
     def run(*arguments, devices=1, scripts=({},), folders=None):
@@ -66,9 +66,9 @@ def autoencoder_command(frames, short_run):
 
 
 @pytest.fixture(scope="session")
-def undisturbed(launch, autoencoder_command, tmp_path_factory):
+def reference_run(launch, autoencoder_command, tmp_path_factory):
     """The model folder of that command, run to its end on one device."""
-    out = tmp_path_factory.mktemp("runs") / "undisturbed"
+    out = tmp_path_factory.mktemp("runs") / "reference_run"
     [(status, output)] = launch(*autoencoder_command, "--out", out)
     assert status == 0, output
     assert "resuming" not in output

@@ -1,4 +1,4 @@
-"""The `polyp-jax` command in a process of its own, with a mishap at an exact point.
+"""The `polyp-jax` command in a process of its own, with a fault at an exact point.
 
 python driver.py '{"signal": 9, "before_rename": "checkpoints/20"}' train ...
 """
@@ -25,7 +25,7 @@ _jax.make_gloo_tcp_collectives = partial(_jax.make_gloo_tcp_collectives, hostnam
 draw = Batches.example
 
 
-def strike():
+def send_signal():
     deadline = time.monotonic() + 120
     while "after" in script and not Path(script["after"]).exists() and time.monotonic() < deadline:
         time.sleep(0.05)
@@ -35,7 +35,7 @@ def strike():
 
 def audit(event, arguments):
     if event == "os.rename" and str(arguments[1]).endswith(script["before_rename"]):
-        strike()
+        send_signal()
 
 
 def example(self, step, row):
@@ -43,7 +43,7 @@ def example(self, step, row):
         with open(script["rows"], "a") as file:
             file.write(f"{step} {row}\n")
     if step == script.get("before_batch"):
-        strike()
+        send_signal()
     return draw(self, step, row)
 
 

@@ -63,11 +63,8 @@ def install(home: Path, patch) -> None:
     from etils.epath import backend
     from orbax.checkpoint._src.path import gcs_utils
 
-    from polyp_jax.runtime import locks
-
     patch.setattr(FakeBucket, "home", home, raising=False)
     patch.setattr(backend.fsspec_backend, "_get_filesystem", lambda _: FakeBucket())
     # TensorStore, which writes Orbax's arrays, has a client of its own.
     patch.setattr(gcs_utils, "get_kvstore_for_gcs", lambda path: {"driver": "file", "path": f"{home}/{str(path)[5:]}"})
     patch.setattr(gcs_utils, "_get_bucket_info", lambda _: gcs_utils._BucketInfo())
-    patch.setattr(locks, "LEASE_BEAT_SECONDS", 0.2)

@@ -9,14 +9,12 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import find_frames
 
 
-def test_a_bucket_folder_has_one_writer_and_a_dead_one_does_not_block(bucket):
-    folder = epath.Path("gs://lab/model")
-    with locked(folder), pytest.raises(InputError, match="gs://lab/model: another command"), locked(folder):
-        pass
-    assert not (bucket / "lab/model/.lock").exists()
-    (bucket / "lab/model/.lock").write_text("left by a killed command")
-    with locked(folder):
-        assert "killed" not in (bucket / "lab/model/.lock").read_text()
+def test_a_bucket_gets_no_lock_and_one_left_by_the_first_release_does_not_block(bucket, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (old := bucket / "lab/old/.lock").parent.mkdir(parents=True)
+    old.write_text("left by a killed command")
+    with locked(epath.Path("gs://lab/old")), locked(epath.Path("gs://lab/new")):
+        assert [path for path in tmp_path.rglob("*") if path.is_file()] == [old]
 
 
 def test_frames_in_a_bucket_are_read_as_on_a_disk_and_errors_name_the_bucket(bucket, frames):

@@ -10,8 +10,8 @@ from polyp_jax.weights.folder import read_weights
 from polyp_metrics.errors import InputError
 
 
-def test_a_run_killed_again_and_again_ends_with_the_bits_of_one_never_killed(
-    launch, autoencoder_command, undisturbed, saved_state, logged, tmp_path
+def test_a_run_killed_again_and_again_ends_with_the_same_weights_as_one_never_killed(
+    launch, autoencoder_command, reference_run, saved_state, logged, tmp_path
 ):
     out = tmp_path / "model"
     saves = out / "training" / "autoencoder" / "checkpoints"
@@ -33,30 +33,30 @@ def test_a_run_killed_again_and_again_ends_with_the_bits_of_one_never_killed(
     assert f"resuming from step {stopped}" in attempt(signal.SIGKILL, before_rename="autoencoder.safetensors")
     attempt(None)
 
-    ours, theirs = (saved_state(each, "autoencoder", 40) for each in (out, undisturbed))
+    ours, theirs = (saved_state(each, "autoencoder", 40) for each in (out, reference_run))
     assert {name.split("'")[1] for name in theirs} == {"step", "params", "ema", "optimizer"}
     assert {name: array.tobytes() for name, array in ours.items()} == {n: a.tobytes() for n, a in theirs.items()}
-    assert (out / "autoencoder.safetensors").read_bytes() == (undisturbed / "autoencoder.safetensors").read_bytes()
+    assert (out / "autoencoder.safetensors").read_bytes() == (reference_run / "autoencoder.safetensors").read_bytes()
     # The stop has a line of its own, which splits one mean in two.
-    losses, expected = logged(out, "autoencoder"), logged(undisturbed, "autoencoder")
+    losses, expected = logged(out, "autoencoder"), logged(reference_run, "autoencoder")
     assert [step for step, _ in losses] == sorted({*range(5, 45, 5), stopped})
     assert [line for line in losses if not 20 < line[0] <= 30] == expected[:4] + expected[6:]
 
 
-def test_a_run_logs_losses_throughput_sheets_and_events(undisturbed, logged):
-    folder = undisturbed / "training" / "autoencoder"
-    steps, held_out = zip(*logged(undisturbed, "autoencoder", "validation_loss"), strict=True)
+def test_a_run_logs_losses_throughput_sheets_and_events(reference_run, logged):
+    folder = reference_run / "training" / "autoencoder"
+    steps, held_out = zip(*logged(reference_run, "autoencoder", "validation_loss"), strict=True)
     assert steps == (10, 20, 30, 40)
     assert held_out[-1] < held_out[0]
-    assert all(rate > 0 for _, rate in logged(undisturbed, "autoencoder", "images_per_second"))
+    assert all(rate > 0 for _, rate in logged(reference_run, "autoencoder", "images_per_second"))
     assert sorted(path.name for path in (folder / "samples").iterdir()) == [f"{step:07d}.png" for step in steps]
     [events] = (folder / "tensorboard").iterdir()
     assert events.read_bytes().count(b"validation_loss") == 4
     assert sorted(path.name for path in (folder / "checkpoints").iterdir()) == ["30", "40"]
 
 
-def test_a_damaged_checkpoint_is_named(undisturbed, frames, short_run, tmp_path):
-    out = shutil.copytree(undisturbed, tmp_path / "model")
+def test_a_damaged_checkpoint_is_named(reference_run, frames, short_run, tmp_path):
+    out = shutil.copytree(reference_run, tmp_path / "model")
     for path in (out / "training/autoencoder/checkpoints/40").rglob("d/*"):
         path.write_bytes(path.read_bytes()[:10])
     with pytest.raises(InputError, match="checkpoints/40: cannot read this checkpoint"):
@@ -64,21 +64,21 @@ def test_a_damaged_checkpoint_is_named(undisturbed, frames, short_run, tmp_path)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_weights(
-    undisturbed, frames, short_run, saved_state, tmp_path, monkeypatch
+    reference_run, frames, short_run, saved_state, tmp_path, monkeypatch
 ):
     from polyp_jax.training.batches import Batches
 
     draw, out = Batches.example, tmp_path / "model"
 
-    def spoilt(self, step, row):
+    def with_nan(self, step, row):
         example = draw(self, step, row)
         return example | {"pixels": example["pixels"] * (np.nan if step == 12 else 1)}
 
-    monkeypatch.setattr(Batches, "example", spoilt)
+    monkeypatch.setattr(Batches, "example", with_nan)
     with pytest.raises(TrainingDiverged, match=r"not finite at step 13\. The checkpoint of step 10 is kept"):
-        train("autoencoder", frames, out, preset="tiny", config=short_run, init=undisturbed)
+        train("autoencoder", frames, out, preset="tiny", config=short_run, init=reference_run)
     assert [path.name for path in (out / "training/autoencoder/checkpoints").iterdir()] == ["10"]
-    weights, state, start = read_weights(out, "autoencoder"), saved_state(out, "autoencoder", 10), undisturbed
+    weights, state, start = read_weights(out, "autoencoder"), saved_state(out, "autoencoder", 10), reference_run
     assert weights.steps == 40 + 10
     for name, first in read_weights(start, "autoencoder").arrays.items():
         np.testing.assert_array_equal(weights.arrays[name], state[f"['ema']['{name}']"])

@@ -104,7 +104,7 @@ def assert_close(ours, theirs):
 
 
 def test_a_checkpoint_from_eight_devices_resumes_on_two_and_on_one(
-    launch, autoencoder_command, undisturbed, saved_state, tmp_path
+    launch, autoencoder_command, reference_run, saved_state, tmp_path
 ):
     saves = tmp_path / "8/training/autoencoder/checkpoints"
     script = {"signal": signal.SIGKILL, "before_batch": 39, "after": saves / "30"}
@@ -114,20 +114,18 @@ def test_a_checkpoint_from_eight_devices_resumes_on_two_and_on_one(
         [(status, output)] = launch(*autoencoder_command, "--out", out, "--mesh", "fsdp", devices=devices)
         assert status == 0, output
         assert "resuming from step 30" in output
-        assert_close(saved_state(out, "autoencoder", 40), saved_state(undisturbed, "autoencoder", 40))
+        assert_close(saved_state(out, "autoencoder", 40), saved_state(reference_run, "autoencoder", 40))
 
 
 def test_two_hosts_on_a_bucket_survive_a_killed_peer_and_a_preemption(
-    launch, frames, short_run, undisturbed, saved_state, tmp_path
+    launch, frames, short_run, reference_run, saved_state, tmp_path
 ):
     shutil.copytree(frames, tmp_path / "lab/frames")
     out = tmp_path / "lab/model"
     command = ["train", "autoencoder", "gs://lab/frames", "--preset", "tiny", "--config", short_run, "--mesh", "fsdp"]
 
-    def attempt(**mishap):
-        return launch(
-            *command, "--out", "gs://lab/model", scripts=[{"bucket": tmp_path}, {"bucket": tmp_path} | mishap]
-        )
+    def attempt(**fault):
+        return launch(*command, "--out", "gs://lab/model", scripts=[{"bucket": tmp_path}, {"bucket": tmp_path} | fault])
 
     committed = out / "training/autoencoder/checkpoints/10/commit_success.txt"
     (status, output), (killed, _) = attempt(signal=signal.SIGKILL, before_batch=17, after=committed)
@@ -141,7 +139,7 @@ def test_two_hosts_on_a_bucket_survive_a_killed_peer_and_a_preemption(
         assert "stopped the autoencoder stage and saved step" in output
     for status, output in attempt():
         assert status == 0, output
-    assert_close(saved_state(out, "autoencoder", 40), saved_state(undisturbed, "autoencoder", 40))
+    assert_close(saved_state(out, "autoencoder", 40), saved_state(reference_run, "autoencoder", 40))
     assert read_weights(out, "autoencoder").steps == 40
     assert sum(path.read_bytes().count(b"validation_loss") for path in out.rglob("events.out.*")) >= 3
     assert not (out / ".lock").exists()

@@ -1,4 +1,4 @@
-"""What `train` settles before it trains. Each call here ends when a stage is about to take its first step."""
+"""What `train` decides before it trains. Each call here ends when a stage is about to take its first step."""
 
 import json
 import shutil
@@ -67,8 +67,8 @@ def refused(begin, out):
 
 
 @pytest.fixture
-def trained(undisturbed, out):
-    return shutil.copytree(undisturbed, out)
+def trained(reference_run, out):
+    return shutil.copytree(reference_run, out)
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def first_release_run(out):
 
 @pytest.mark.parametrize("init", [None, "bundled"])
 @pytest.mark.parametrize("stage", ["background", "segmenter"])
-def test_a_first_release_run_of_the_compact_preset_goes_on_as_it_began(begin, refused, first_release_run, stage, init):
+def test_a_first_release_run_of_the_compact_preset_keeps_its_settings(begin, refused, first_release_run, stage, init):
     data, path = first_release_run(stage, f"{stage}-tuned" if init else stage)
     before, command = json.loads(path.read_text()), {"data": data, "preset": "compact", "init": init}
     refused("other settings: .*seed", stage, **command, seed=1)
@@ -243,7 +243,7 @@ def test_the_compact_preset_keeps_a_batch_of_8_where_12_cannot_be_split(begin, o
     assert (settings["batch_size"], settings["structure"]) == (8, 10)
 
 
-def test_a_run_that_saved_nothing_gives_way_to_other_settings(begin):
+def test_a_run_that_saved_nothing_is_replaced_by_one_with_other_settings(begin):
     assert begin("segmenter", seed=1) == begin("segmenter", seed=2) == ("segmenter", 0, "")
 
 
@@ -273,7 +273,7 @@ def test_a_denoiser_with_no_autoencoder_takes_the_bundled_one(begin, refused, ra
     assert begin("background") == ("background", 0, "")
 
 
-def test_a_tuned_model_does_not_pass_for_the_bundled_one(begin, out):
+def test_a_tuned_model_is_not_mistaken_for_the_bundled_one(begin, out):
     begin("blend", init="bundled", preset="compact")
     first, *rest = model_folder.read_config(out).notes
     assert "fine-tuned" in first and tuple(rest) == model_folder.read_config(model_folder.BUNDLED).notes

@@ -74,7 +74,7 @@ def command(*arguments, **environment):
 
 
 @pytest.mark.parametrize(("stage", "config"), CASES)
-def test_export_then_import_returns_the_same_bits_and_settings(stage, config, tmp_path):
+def test_export_then_import_returns_the_same_weights_and_settings(stage, config, tmp_path):
     weights = exported(tmp_path, stage, config)
     assert identity(imported(tmp_path, stage)) == identity(weights)
 
