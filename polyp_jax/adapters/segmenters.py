@@ -15,7 +15,7 @@ from polyp_jax.adapters.maps import Map, adapt, map_of_logits
 from polyp_jax.adapters.runtimes import Runtime, open_callable, open_onnx
 from polyp_jax.adapters.sam import DEFAULT_CHECKPOINT, load_sam
 from polyp_jax.adapters.segmenter_options import Options, read_options, split_spec
-from polyp_jax.data.pixels import Image, Mask, resize, to_pixels
+from polyp_jax.data.pixels import Image, resize, to_pixels
 from polyp_jax.models.config import SegmenterConfig
 from polyp_jax.models.networks import Arrays, assemble
 from polyp_jax.weights.folder import BUNDLED, Folder, read_weights
@@ -43,7 +43,7 @@ class ModelUnderTest:
     def provenance(self) -> dict[str, Any]:
         return {"kind": self.kind, "source": self.source, "model_hash": self.digest, "options": self.options}
 
-    def segment(self, image: Image, mask: Mask | None = None) -> Map:
+    def segment(self, image: Image, mask: np.ndarray | None = None) -> Map:
         """128 and above is polyp. `mask` is the truth, which only a prompted model needs or sees."""
         if not self.prompted:
             return self.network(image)

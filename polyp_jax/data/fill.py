@@ -5,11 +5,13 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+from jaxtyping import Float32
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from polyp_jax.data.pixels import Mask, Pixels, blur_within, erode, resize
 
+Channels = Float32[np.ndarray, "height width channels"]
 Fill = Callable[[Pixels, Mask], Pixels]  # the pixels, and which of them are known
 
 _RELAXATIONS = 3
@@ -17,7 +19,7 @@ _MOST_NODES = 64  # along a side
 _ACROSS_FOLDS = 0.002  # how freely colour spreads across a fold, against along it
 
 
-def smooth_fill(pixels: Pixels, known: Mask) -> Pixels:
+def smooth_fill(pixels: Channels, known: Mask) -> Channels:
     """Stretch a membrane over the unknown pixels, from coarse to fine. Their own values are never read."""
     height, width = known.shape
     keep = known.astype(np.uint8)

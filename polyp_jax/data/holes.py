@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from polyp_jax.data.pixels import Image, Mask, Plane, bounding_box, dilate, distance_to, erode, resize, unit
+from polyp_jax.data.pixels import GridPlane, Image, Mask, Plane, bounding_box, dilate, distance_to, erode, resize, unit
 
 # In pixels at 512 px.
 HOLE_MARGIN = 20.0
@@ -62,7 +62,7 @@ def _on_grid(array: np.ndarray) -> np.ndarray:
     return resize(array.astype(np.float32), *grid)
 
 
-def _folds(image: Image, healthy: Mask) -> Plane:
+def _folds(image: Image, healthy: Mask) -> GridPlane:
     """The strength of edges, on the grid. The median takes highlights out."""
     grey = cv2.medianBlur(np.sqrt(_on_grid(image[..., 1])), 5)
     strength = np.hypot(cv2.Sobel(grey, -1, 1, 0), cv2.Sobel(grey, -1, 0, 1))
@@ -75,7 +75,7 @@ def _placed_copy(
     scales: Iterable[float],
     margin: float,
     rng: np.random.Generator,
-    folds: Plane | None = None,
+    folds: GridPlane | None = None,
     bare: bool = False,
 ) -> Mask:
     """A `bare` copy has room for the margin, but comes without it."""

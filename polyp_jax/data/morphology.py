@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from polyp_jax.data.pixels import Mask
+from polyp_jax.data.pixels import Mask, TransposedMask
 
 
 def opened(mask: Mask, side: float) -> Mask:
@@ -14,7 +14,7 @@ def square(side: float) -> np.ndarray:
     return np.ones((2 * max(1, int(side / 2)) + 1,) * 2, np.uint8)
 
 
-def transposed(mask: Mask) -> Mask:
+def transposed(mask: Mask) -> TransposedMask:
     return cv2.transpose(mask.view(np.uint8)).view(bool)
 
 

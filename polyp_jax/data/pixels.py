@@ -9,6 +9,13 @@ Mask = Bool[np.ndarray, "height width"]
 Plane = Float32[np.ndarray, "height width"]
 Pixels = Float32[np.ndarray, "height width 3"]  # from -1 to 1, as the networks see them
 
+# Within one call, axes of the same name have the same size, and the tests check that. These have another size.
+WindowMask = Bool[np.ndarray, "size size"]
+WindowPixels = Float32[np.ndarray, "size size 3"]
+GridMask = Bool[np.ndarray, "rows columns"]
+GridPlane = Float32[np.ndarray, "rows columns"]
+TransposedMask = Bool[np.ndarray, "width height"]
+
 REFERENCE_SIDE = 512
 
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from polyp_jax.data.morphology import largest_channel, opened, square, transposed
-from polyp_jax.data.pixels import Image, Mask
+from polyp_jax.data.pixels import Image, Mask, TransposedMask
 
 NOISE = 10  # levels by which a flat colour may vary
 _BRIGHTEST_BLACK = 40  # analogue recorders leave the border at up to about 25
@@ -65,7 +65,7 @@ def main_band(lit: Mask, steps: Mask, polyp: Mask) -> slice:
     return slice(start, stop) if stop - start > len(lit) / 4 else slice(None)
 
 
-def corner_insets(lit: Mask, level: Mask, upright: Mask, polyp: Mask) -> Mask:
+def corner_insets(lit: Mask, level: Mask, upright: TransposedMask, polyp: Mask) -> Mask:
     """Boxes that cover a corner of the view, whatever they show: a scope guide, a thumbnail, or black."""
     insets = np.zeros_like(lit)
     lines = _lines_from_sides(lit, level).items(), _lines_from_sides(transposed(lit), upright).items()

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from polyp_jax.data.morphology import opened, square, transposed
-from polyp_jax.data.pixels import Image, Mask, dilate, erode, unit
+from polyp_jax.data.pixels import GridMask, Image, Mask, dilate, erode, unit
 from polyp_jax.data.screen import NOISE, cold_boxes, colour_steps, contrast_with_border, corner_insets, main_band
 from polyp_jax.data.view_outline import completed, main_hull
 
@@ -52,7 +52,7 @@ def _view_of(image: Image, polyp: Mask) -> Mask:
     return view
 
 
-def _enlarged(view: Mask, image: Image, step: int) -> Mask:
+def _enlarged(view: GridMask, image: Image, step: int) -> Mask:
     """Between grid points that disagree, each pixel follows the one that is nearest to it in colour."""
     height, width = image.shape[:2]
     large = np.ascontiguousarray(view.repeat(step, axis=1)[:, :width].repeat(step, axis=0)[:height])

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from polyp_jax.data.fill import smooth_fill
-from polyp_jax.data.pixels import Mask, Pixels, Plane, bounding_box, resize
+from polyp_jax.data.pixels import Mask, Pixels, Plane, WindowMask, WindowPixels, bounding_box, resize
 
 _CONTEXT = 1.4  # the window's side over that of the zone, where the frame is large enough
 
@@ -33,18 +33,18 @@ class Window:
         """The window's part of a frame-sized array, as float32, and zero beyond the frame."""
         return resize(self._square(array).astype(np.float32, copy=False), self.size, self.size)
 
-    def cut_known(self, pixels: Pixels, known: Mask) -> tuple[Pixels, Mask]:
+    def cut_known(self, pixels: Pixels, known: Mask) -> tuple[WindowPixels, WindowMask]:
         """Cut with the unknown pixels blanked first, so that resizing cannot carry them into the known ones."""
         weight: Plane = self.cut(known)
         square = self._square(pixels)
         blanked = cv2.copyTo(square, self._square(known).view(np.uint8), np.zeros_like(square))
         return resize(blanked, self.size, self.size) / np.maximum(weight, 1e-6)[..., None], weight > 0.5
 
-    def cut_filled(self, pixels: Pixels, known: Mask) -> Pixels:
+    def cut_filled(self, pixels: Pixels, known: Mask) -> WindowPixels:
         """Cut, and fill what is unknown smoothly: no network ever sees a black border, so none learns to paint one."""
         return smooth_fill(*self.cut_known(pixels, known))
 
-    def spread(self, pixels: Pixels, shape: tuple[int, ...]) -> Pixels:
+    def spread(self, pixels: WindowPixels, shape: tuple[int, ...]) -> Pixels:
         """Put window-sized pixels back on a frame of zeros."""
         how = cv2.INTER_CUBIC if self.side > self.size else cv2.INTER_AREA
         in_frame, in_window = self._overlap(shape)

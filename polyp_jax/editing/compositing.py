@@ -11,7 +11,17 @@ import numpy as np
 
 from polyp_jax.data.fill import fill_named, smooth_fill
 from polyp_jax.data.holes import BAND_INSIDE, HOLE_MARGIN, boundary_band
-from polyp_jax.data.pixels import Mask, Pixels, Plane, bounding_box, dilate, distance_to, to_image
+from polyp_jax.data.pixels import (
+    Mask,
+    Pixels,
+    Plane,
+    WindowMask,
+    WindowPixels,
+    bounding_box,
+    dilate,
+    distance_to,
+    to_image,
+)
 from polyp_jax.data.window import Window
 from polyp_jax.editing.geometry import moved_masks
 from polyp_jax.editing.grain import with_grain
@@ -87,8 +97,8 @@ class Inpainting:
     canvas: Pixels
     weight: Plane
     window: Window
-    filled: Pixels  # the window, with nothing of what the hole held
-    hole: Mask  # in the window
+    filled: WindowPixels  # the window, with nothing of what the hole held
+    hole: WindowMask
     detailed: Callable[[Pixels], Pixels]  # gives the network's answer the detail that is too fine for the window
 
     @classmethod
@@ -130,7 +140,7 @@ class Inpainting:
     def inputs(self) -> tuple[np.ndarray, ...]:
         return self.filled, self.hole
 
-    def finish(self, decoded: Pixels) -> Pixels:
+    def finish(self, decoded: WindowPixels) -> Pixels:
         # The autoencoder's error just outside the hole would show as a colour step; carry its opposite inwards.
         error = smooth_fill(self.filled - decoded, ~self.hole)
         painted = self.detailed(self.window.spread(decoded + error, self.canvas.shape))
@@ -154,9 +164,9 @@ class Blending:
     canvas: Pixels
     weight: Plane
     window: Window
-    pasted: Pixels  # this and the rest are in the window
-    polyp: Mask
-    unchanged: Pixels  # what the autoencoder alone makes of `pasted`
+    pasted: WindowPixels
+    polyp: WindowMask
+    unchanged: WindowPixels  # what the autoencoder alone makes of `pasted`
 
     @classmethod
     def of(
@@ -172,7 +182,7 @@ class Blending:
     def inputs(self) -> tuple[np.ndarray, ...]:
         return self.pasted, self.pasted, self.polyp
 
-    def finish(self, decoded: Pixels) -> Pixels:
+    def finish(self, decoded: WindowPixels) -> Pixels:
         """Only what the denoiser changed is laid on, so the autoencoder's blur cancels."""
         return self.canvas + self.weight[..., None] * self.window.spread(decoded - self.unchanged, self.canvas.shape)
 
@@ -182,7 +192,7 @@ class Retouching:
     """One frame's turn in the boundary stage, starting from the polyp's real outline and not from a blank band."""
 
     band: Inpainting
-    draft: Pixels  # the window as it is
+    draft: WindowPixels  # the window as it is
 
     @classmethod
     def of(cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig) -> "Retouching":
@@ -193,6 +203,6 @@ class Retouching:
     def inputs(self) -> tuple[np.ndarray, ...]:
         return *self.band.inputs, self.draft
 
-    def finish(self, change: Pixels) -> Pixels:
+    def finish(self, change: WindowPixels) -> Pixels:
         band = self.band
         return band.canvas + band.weight[..., None] * band.window.spread(change, band.canvas.shape)

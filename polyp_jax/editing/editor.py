@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from polyp_jax.data.pixels import Image, Mask
+from numpy.typing import ArrayLike
+
 from polyp_jax.editing.change import Change, Edit, Method
 from polyp_jax.editing.checks import find_fault
 from polyp_jax.editing.diffusion import Diffusion
@@ -61,14 +62,14 @@ class Editor:
 
     def edit(
         self,
-        image: Image,
-        mask: Mask,
+        image: ArrayLike,
+        mask: ArrayLike,
         *,
         remove: bool = False,
         scale: float | None = None,
         shift: tuple[float, float] | None = None,
         seed: int = 0,
-        view: Mask | None = None,
+        view: ArrayLike | None = None,
     ) -> Edit:
         """Do one of three things to every polyp of a uint8 RGB frame with a bool mask.
 

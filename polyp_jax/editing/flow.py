@@ -14,7 +14,18 @@ from jaxtyping import Float
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from polyp_jax.data.pixels import Image, Mask, Plane, bounding_box, distance_to, resize, to_image, to_pixels
+from polyp_jax.data.pixels import (
+    GridMask,
+    GridPlane,
+    Image,
+    Mask,
+    Plane,
+    bounding_box,
+    distance_to,
+    resize,
+    to_image,
+    to_pixels,
+)
 from polyp_jax.editing.geometry import moved_masks
 from polyp_jax.editing.scene import Scene
 from polyp_metrics.storage.manifest import PolypMove
@@ -75,7 +86,7 @@ class _Grid:
         inside = np.pad(resize(scene.view.view(np.uint8) * 255, 4 * columns, 4 * rows) > 127, 4 * _NODES // 8)
         self._depth = (distance_to(~inside) - distance_to(inside)) * np.float32(self.cell.mean() / 4)
 
-    def near(self, mask: Mask) -> Mask:
+    def near(self, mask: Mask) -> GridMask:
         """The nodes from which any pixel of the mask is interpolated."""
         cells = cv2.resize(mask.astype(np.float32), self.shape[::-1], interpolation=cv2.INTER_AREA) > 0
         return cv2.dilate(cells.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
@@ -83,7 +94,7 @@ class _Grid:
     def spread(self, values: np.ndarray) -> Plane:
         return cv2.resize(values.astype(np.float32), self.scene.mask.shape[::-1], interpolation=cv2.INTER_LINEAR)
 
-    def depth(self, points: Field) -> Plane:
+    def depth(self, points: Field) -> GridPlane:
         """How far inside the view each point is. It is negative outside."""
         at = ((points + 0.5) * 4 / self.cell - 0.5 + 4 * _NODES // 8).astype(np.float32)
         return cv2.remap(self._depth, at[..., 0], at[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
@@ -118,7 +129,7 @@ def _solve(grid: _Grid, masks: Sequence[Mask], moves: Sequence[PolypMove], zone:
     return _relaxed(flow, fixed | edge)
 
 
-def _relaxed(flow: Field, fixed: Mask) -> Field:
+def _relaxed(flow: Field, fixed: GridMask) -> Field:
     """The flow of least bending that agrees with this one on the fixed nodes."""
     free, values = ~fixed.ravel(), flow.reshape(-1, 2).copy()
     if free.any():

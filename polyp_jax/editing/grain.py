@@ -61,7 +61,7 @@ def with_grain(picture: Pixels, donors: Mask, zone: Mask, radius: float, rng: np
     return light * gain - np.float32(_FLOOR)
 
 
-def _shrunk(mask: Mask, long_side: int) -> tuple[int, int]:
+def _shrunk(mask: np.ndarray, long_side: int) -> tuple[int, int]:
     width, height = (max(1, round(side * min(1, long_side / max(mask.shape)))) for side in mask.shape[::-1])
     return width, height
 

@@ -10,7 +10,7 @@ from jaxtyping import Int
 from polyp_jax.data.fill import smooth_fill
 from polyp_jax.data.holes import polyp_hole
 from polyp_jax.data.overlay import overlay_text
-from polyp_jax.data.pixels import Image, Mask, Pixels, Plane, dilate, distance_to, to_pixels, unit
+from polyp_jax.data.pixels import Mask, Pixels, Plane, dilate, distance_to, to_pixels, unit
 from polyp_jax.data.view import clear_of_rim, field_of_view
 from polyp_metrics.errors import InputError
 
@@ -44,7 +44,7 @@ class Polyp:
 class Scene:
     """Without a `view`, the field of view is found in the frame."""
 
-    def __init__(self, image: Image, mask: Mask, view: Mask | None = None) -> None:
+    def __init__(self, image: np.ndarray, mask: np.ndarray, view: np.ndarray | None = None) -> None:
         if image.dtype != np.uint8 or image.shape != (*mask.shape, 3) or mask.dtype != bool:
             given = f"{image.dtype} {image.shape} and {mask.dtype} {mask.shape}"
             raise InputError(f"need a uint8 (H, W, 3) frame and a bool (H, W) mask, not {given}")

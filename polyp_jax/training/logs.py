@@ -39,7 +39,7 @@ class TrainingLog:
             self._events.add_scalar(name, value, step)
 
     def samples(self, step: int, rows: Sequence[np.ndarray]) -> None:
-        picture = sheet([list(to_image(np.nan_to_num(np.asarray(row, np.float32)))) for row in rows])
+        picture = sheet([list(map(to_image, np.nan_to_num(np.asarray(row, np.float32)))) for row in rows])
         write_file(self._folder / "samples" / f"{step:07d}.png", cv2.imencode(".png", picture[..., ::-1])[1].tobytes())
         self._events.add_image("samples", picture, step, dataformats="HWC")
 

@@ -182,13 +182,8 @@ def _find_autoencoder(job: Job, request: Request, files: _StageFiles, candidate:
         job.autoencoder = read_weights(files.root, files.stage)
         return
     needed, bundled = bool(set(request.stages) & set(DENOISERS)), model_folder.BUNDLED
-    if (
-        needed
-        and not candidate
-        and not files.resumable
-        and request.preset != "paper"
-        and has_stage(bundled, files.stage)
-    ):
+    may_use_bundled = request.preset != "paper" and has_stage(bundled, files.stage)
+    if needed and not candidate and not files.resumable and may_use_bundled:
         candidate = read_weights(bundled, files.stage)
         job.notices.append(f"{files.root} has no autoencoder, so the bundled one is copied there and used, frozen")
     if candidate and not files.resumable and not files.would_lose_weights(candidate):
@@ -206,11 +201,9 @@ def _task(request: Request, files: _StageFiles, init: Weights | None, channels: 
         init = first_release_weights(stage, previous.init) or init
 
     def accepts(candidate: Settings) -> bool:
-        return (
-            not changed_settings(previous.settings, candidate)
-            if previous
-            else candidate.splits_over(jax.device_count())
-        )
+        if previous:
+            return not changed_settings(previous.settings, candidate)
+        return candidate.splits_over(jax.device_count())
 
     init_network = init.config if init else None
     settings = resolve_settings(stage, request.preset, request.config, init_network, channels, accepts, **request.flags)
