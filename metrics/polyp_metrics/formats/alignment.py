@@ -107,8 +107,8 @@ def _numbers_by_name(truth: Annotations, predicted: Annotations) -> np.ndarray:
     """The truth's number for each predicted frame. One that the truth lacks gets a number beyond the truth's."""
     for side in (truth, predicted):
         names = sorted(side.timeline.names or ())
-        for name in (name for name, following in pairwise(names) if name == following):
-            raise InputError(f"{side.source}: two images are named {name}")
+        if repeated := [name for name, following in pairwise(names) if name == following]:
+            raise InputError(f"{side.source}: two images are named {repeated[0]}")
     assert truth.timeline.numbers is not None
     known = dict(zip(truth.timeline.names or (), truth.timeline.numbers.tolist(), strict=True))
     beyond = max(known.values(), default=0) + 1
@@ -138,16 +138,13 @@ def _within_length(
     if length is None:
         return predicted
     # A `seqinfo.ini` counts from 0 or 1, but a clip whose length came by flag may start anywhere.
-    first = int(
-        np.concatenate([truth.frames, predicted.frames, [1] if truth.timeline.length else []]).min(initial=2**62)
-    )
+    frames = np.concatenate([truth.frames, predicted.frames, [1] if truth.timeline.length else []])
+    first = int(frames.min(initial=2**62))
     cause = f"frame {{}} is beyond the video's {length} frames, counted from {first}"
     truth.require(truth.frames < first + length, truth.frames, cause)
     inside = predicted.frames < first + length
-    if (
-        not truth.timeline.length
-        and max(truth.frames.max(initial=0), predicted.frames.max(initial=0, where=inside)) > length
-    ):
+    last = max(truth.frames.max(initial=0), predicted.frames.max(initial=0, where=inside))
+    if not truth.timeline.length and last > length:
         notes.add("frame numbers pass --frames, so the video was taken for a clip that starts later.", group)
     if options.unannotated != "skip":
         predicted.require(inside, predicted.frames, cause + "; see --unannotated skip")

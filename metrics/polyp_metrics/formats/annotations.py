@@ -7,6 +7,7 @@ from typing import Any, Literal, NoReturn, Self
 import numpy as np
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.formats import rle
 from polyp_metrics.formats.timeline import MAX_COORDINATE, MAX_FRAME, Timeline
 from polyp_metrics.interop.arrays import as_numpy
 
@@ -62,8 +63,6 @@ class Annotations:
             raise InputError("give either boxes or masks")
         encoded = None
         if masks is not None:
-            from polyp_metrics.formats import rle
-
             encoded = rle.encode_stack(as_numpy(masks, "masks"))
             boxes = rle.bounding_boxes(encoded)
         else:
@@ -74,8 +73,8 @@ class Annotations:
         n = len(boxes)
         frames = as_numpy(frames, "frames")
         if labels is not None:
-            worded = isinstance(labels, Sequence | np.ndarray) and np.asarray(labels).dtype.kind in "UO"
-            labels = np.array(labels, str) if worded else as_numpy(labels, "labels")
+            is_text = isinstance(labels, Sequence | np.ndarray) and np.asarray(labels).dtype.kind in "UO"
+            labels = np.array(labels, str) if is_text else as_numpy(labels, "labels")
         return cls(
             frames=_column(np.full(n, frames) if frames.ndim == 0 else frames, n, "frames"),
             boxes=boxes,
@@ -100,10 +99,10 @@ class Annotations:
         place = row if self.places is None else self.places[row]
         raise InputError(f"{self.source}, {self.place_name} {place}: {cause}")
 
-    def require(self, sound: np.ndarray, values: np.ndarray, cause: str) -> None:
-        """Refuse the first row that is not `sound`. Its entry in `values` fills the `{}` of `cause`."""
-        if not sound.all():
-            row = int(np.nonzero(~sound)[0][0])
+    def require(self, valid: np.ndarray, values: np.ndarray, cause: str) -> None:
+        """Refuse the first row that is not `valid`. Its entry in `values` fills the `{}` of `cause`."""
+        if not valid.all():
+            row = int(np.nonzero(~valid)[0][0])
             self.refuse(row, cause.format(np.asarray(values[row]).tolist()))
 
     def checked(self) -> Self:
@@ -132,9 +131,9 @@ class Annotations:
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """One video or data set, with both sides in the same frame numbers and coordinates.
+    """The truth and the predictions for one video or data set, in the same frame numbers and coordinates.
 
-    The truth's timeline speaks for both: its `length` is the number of frames scored, if that is known.
+    The truth's timeline holds for both: its `length` is the number of frames scored, if that is known.
     """
 
     name: str

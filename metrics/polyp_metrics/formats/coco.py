@@ -10,13 +10,12 @@ import msgspec
 import numpy as np
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.formats import rle
 from polyp_metrics.formats.annotations import Annotations
-from polyp_metrics.formats.json_files import Whole, as_label, decode
+from polyp_metrics.formats.json_text import Key, Whole, as_label, decode
 from polyp_metrics.formats.names import REAL_COLON_VIDEO, FrameNames, group_names, locate
 from polyp_metrics.formats.records import AnnotationFiles, already_read, gather_columns
 from polyp_metrics.formats.timeline import Timeline
-
-Key = str | Whole
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -90,14 +89,14 @@ class CocoFile(AnnotationFiles):
 
 
 def read_coco(path: Path, text: str, masks: bool) -> CocoFile:
-    data: _DataSet = decode(path, text, _DataSet, "COCO")
+    data = decode(path, text, _DataSet, "COCO")
     index = _index(path, data)
     return CocoFile(path, "COCO", already_read(_objects(path, data.annotations, index, masks)), index=index)
 
 
 def read_coco_results(path: Path, text: str, masks: bool, truth: AnnotationFiles | None) -> AnnotationFiles:
     """Against COCO truth, `image_id` is that of the truth. Against any other it is the image's name."""
-    objects: list[_Object] = decode(path, text, list[_Object], "COCO results")
+    objects = decode(path, text, list[_Object], "COCO results")
     if isinstance(truth, CocoFile):
         index = truth.index
     else:
@@ -176,18 +175,20 @@ def _objects(path: Path, objects: Sequence[_Object], index: _Index, masks: bool)
         except (ValueError, OverflowError) as error:
             raise InputError(f"{path}, annotation {place}: {error}") from error
     names = {key: index.categories.get(str(key), as_label(key)) for key in {item.category_id for item in objects}}
-    columns: dict[str, Sequence[Any]] = {
-        "frame": index.frames[images].tolist(),
+    columns = {
+        "frame": index.frames[images],
         "box": boxes,
         "place": range(len(objects)),
         "score": [item.score for item in objects],
         "label": [names[item.category_id] for item in objects],
         "id": _track_ids(objects),
         "mask": encoded,
-        "ignored": [bool(item.iscrowd) for item in objects],
     }
-    found = gather_columns(columns, "xywh", Timeline(), path, "annotation")
-    found = replace(found, areas=np.array([np.nan if item.area is None else item.area for item in objects]))
+    found = replace(
+        gather_columns(columns, "xywh", Timeline(), path, "annotation"),
+        ignored=np.array([bool(item.iscrowd) for item in objects], bool),
+        areas=np.array([item.area for item in objects], np.float64),
+    )
     parts = _split(np.arange(len(objects)), index.groups[images], len(index.timelines))
     return {
         group: replace(found.take(rows), timeline=timeline)
@@ -214,8 +215,6 @@ def _position_by_name(path: Path, place: int, key: Key, index: _Index) -> int:
 def _shape(item: _Object, image: _Image, masks: bool) -> tuple[tuple[float, ...], dict[str, Any] | None]:
     if item.bbox and len(item.bbox) != 4:
         raise ValueError(f"the bbox has {len(item.bbox)} numbers, not x, y, width and height")
-    from polyp_metrics.formats import rle
-
     shape = item.segmentation
     if isinstance(shape, _Encoded):
         counts = shape.counts
@@ -226,4 +225,4 @@ def _shape(item: _Object, image: _Image, masks: bool) -> tuple[tuple[float, ...]
         raise ValueError("a polygon needs the width and height of its image")
     else:
         mask = rle.from_polygons(shape, int(image.height), int(image.width))
-    return tuple(rle.bounding_boxes(rle.column([mask]))[0].tolist()), mask if masks else None
+    return tuple(rle.bounding_boxes([mask])[0].tolist()), mask if masks else None

@@ -12,9 +12,9 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations, BoxFormat
 from polyp_metrics.formats.mot import read_seqinfo
 from polyp_metrics.formats.names import REAL_COLON_VIDEO, locate
-from polyp_metrics.formats.records import Record, gather, named_frames
-from polyp_metrics.formats.text import Row, is_number, numbers, require_width
-from polyp_metrics.formats.timeline import Timeline
+from polyp_metrics.formats.records import gather_columns
+from polyp_metrics.formats.text import Row, is_number, numbers, read_rows, require_width
+from polyp_metrics.formats.timeline import named_frames
 
 _SPELLINGS = {
     "video": "video videoid videoname videofile videofilename videopath sequence sequenceid sequencename "
@@ -57,8 +57,9 @@ def header_position(rows: Sequence[Row]) -> int | None:
     return None
 
 
-def read_csv(path: Path, rows: Sequence[Row]) -> dict[str, Annotations]:
+def read_csv(path: Path) -> dict[str, Annotations]:
     """The table's videos or data sets. A row with empty box cells lists a frame that has no objects."""
+    rows = read_rows(path)
     start = header_position(rows)
     if start is None:
         raise InputError(f"{path}: has no header that names the box columns")
@@ -129,20 +130,13 @@ def _read_group(
     positions = {name: position for position, name in enumerate(dict.fromkeys(name for name, _ in members))}
     filled = [(name, row) for name, row in members if any(row.cells[column] for column in box_columns)]
     rows = [row for _, row in filled]
-    frames = (
-        [positions[name] for name, _ in filled] if by_name else numbers(path, rows, [columns["frame"]])[:, 0].tolist()
-    )
+    frames = [positions[name] for name, _ in filled] if by_name else numbers(path, rows, [columns["frame"]])[:, 0]
     values = numbers(path, rows, box_columns + [columns[role] for role in ("score",) if role in columns])
-
-    def cell(row: Row, role: str) -> str | None:
-        return (row.cells[columns[role]] or None) if role in columns else None
-
-    records = [
-        Record(frame, value[:4], row.line, value[4] if value[4:] else None, cell(row, "label"), cell(row, "track"))
-        for frame, value, row in zip(frames, values.tolist(), rows, strict=True)
-    ]
+    found = {"frame": frames, "box": values[:, :4].tolist(), "place": [row.line for row in rows]}
+    found["score"] = values[:, 4:].ravel().tolist()
+    for field, role in (("label", "label"), ("id", "track")):
+        found[field] = [row.cells[columns[role]] or None for row in rows] if role in columns else []
     sizes = _frame_sizes(path, rows, columns, values[:, :4], box_format)
-    timeline: Timeline
     if by_name:
         listed = np.full((len(positions), 2), np.nan)
         if sizes is not None:
@@ -154,7 +148,7 @@ def _read_group(
             raise InputError(f"{path}: the frame size changes within the video {group}")
         timeline = read_seqinfo(path, None if sizes is None else sizes[0])
     relative = bool(len(rows) and np.abs(values[:, :4]).max() <= 1 and (values[:, :4] % 1).any())
-    return gather(records, box_format, replace(timeline, relative=relative), path, "line")
+    return gather_columns(found, box_format, replace(timeline, relative=relative), path, "line")
 
 
 def _frame_sizes(

@@ -7,7 +7,8 @@ import numpy as np
 
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.images import describe_size, read_frame, read_mask
-from polyp_metrics.formats.pairing import IMAGE_FOLDERS, MASK_FOLDERS, images_by_stem, named_subfolder, under_stems_of
+from polyp_metrics.formats.names import IMAGE_FOLDERS, MASK_FOLDERS
+from polyp_metrics.formats.pairing import images_by_stem, named_subfolder, pair_by_name, without_tags
 from polyp_metrics.storage.files import list_folder
 
 
@@ -65,11 +66,10 @@ def _pair_dataset(folder: Path) -> list[tuple[str, Path, Path]]:
     images, masks = images_by_stem(image_folder), images_by_stem(mask_folder)
     if not images:
         raise InputError(f"{image_folder}: holds no PNG, JPEG, TIFF or BMP images")
-    masks = dict(under_stems_of(images, masks))
     # ETIS-Larib names the mask of 12.tif p12.tif.
-    mask_stems = {stem: stem if stem in masks or f"p{stem}" in images else f"p{stem}" for stem in images}
-    if bare := [images[stem].name for stem, mask_stem in mask_stems.items() if mask_stem not in masks]:
+    pairing = pair_by_name(images, without_tags(images, masks), alias=lambda stem: f"p{stem}")
+    if bare := [images[stem].name for stem in pairing.missing]:
         raise InputError(f"{image_folder}: no mask in {mask_folder} for {abridge(bare)}; a mask takes its frame's name")
-    if spare := sorted(masks[stem].name for stem in masks.keys() - mask_stems.values()):
+    if spare := sorted(mask.name for mask in pairing.extra.values()):
         raise InputError(f"{mask_folder}: no frame in {image_folder} for {abridge(spare)}")
-    return [(stem, image, masks[mask_stems[stem]]) for stem, image in images.items()]
+    return [(stem, images[stem], mask) for stem, mask in pairing.found.items()]

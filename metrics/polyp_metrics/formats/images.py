@@ -11,7 +11,6 @@ from PIL import Image, ImageOps, PngImagePlugin, TiffImagePlugin, UnidentifiedIm
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.files import write_atomic
 
-IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"})
 MAX_PIXELS = 64_000_000
 """The largest image that is decoded. An 8K frame has 33 million pixels."""
 MAX_IMAGE_BYTES = 2**30

@@ -36,7 +36,7 @@ def frame_objects(shapes: Any, box_format: BoxFormat, **columns: Any) -> Annotat
 
 @dataclass
 class FrameLog:
-    """The frames given to an accumulator, by video. Frames without a number are counted off when scored."""
+    """The frames given to an accumulator, by video. Frames without a number are numbered in their order."""
 
     numbered: dict[str, dict[int, tuple[Annotations, Annotations]]] = field(default_factory=dict)
     unnumbered: dict[str, list[tuple[Annotations, Annotations]]] = field(default_factory=dict)

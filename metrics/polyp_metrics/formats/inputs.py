@@ -1,6 +1,6 @@
 """Pair the videos or data sets of the truth with those of the predictions."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,12 @@ from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.alignment import align_frames, note_better_offset
 from polyp_metrics.formats.annotations import Annotations, Pair, no_objects
 from polyp_metrics.formats.layout import open_annotations, video_name
-from polyp_metrics.formats.names import class_labels, without_video_suffixes
+from polyp_metrics.formats.names import class_labels
 from polyp_metrics.formats.notes import Notes
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.formats.records import AnnotationFiles, already_read
+from polyp_metrics.formats.pairing import pair_by_name, without_video_suffixes
+from polyp_metrics.formats.records import AnnotationFiles, Groups, already_read
 from polyp_metrics.formats.scaling import common_scale
-
-Groups = Mapping[str, Callable[[], Annotations]]
 
 
 class Inputs:
@@ -54,8 +53,9 @@ class Inputs:
 
     def _names_to_score(self, truths: Groups, predictions: Groups) -> list[str]:
         truth_path, path, options = self.truth.path, self.predictions.path, self.options
-        missing, extra = [n for n in truths if n not in predictions], [n for n in predictions if n not in truths]
-        if extra and len(missing) == len(truths):
+        pairing = pair_by_name(truths, predictions)
+        missing, extra = pairing.missing, list(pairing.extra)
+        if extra and not pairing.found:
             raise InputError(
                 f"{truth_path} and {path}: no names pair. The truth has {abridge(missing)}; "
                 f"the predictions have {abridge(extra)}"
@@ -77,9 +77,7 @@ class Inputs:
             )
         for name in extra:
             self.notes.add(f"missing from the truth, and {'skipped' if skip_extra else 'scored as polyp-free'}.", name)
-        return sorted(
-            [name for name in truths if not (skip_missing and name in missing)] + ([] if skip_extra else extra)
-        )
+        return sorted([*pairing.found, *([] if skip_missing else missing), *([] if skip_extra else extra)])
 
     def _align(self, name: str, truth: Annotations | None, predicted: Annotations) -> Pair:
         options, notes = self.options, self.notes
@@ -104,19 +102,16 @@ class Inputs:
             if use_masks and side.masks is None:
                 raise InputError(f"{side.source}: has boxes but no masks; leave out --masks")
         self.masks |= use_masks
-        truth, predicted = (
-            replace(
-                side,
-                masks=side.masks if use_masks else None,
-                labels=side.labels
-                if side.labels is None or not options.class_names
-                else class_labels(side.labels, options.class_names),
-            )
-            for side in (truth, predicted)
-        )
+        if not use_masks:
+            truth, predicted = replace(truth, masks=None), replace(predicted, masks=None)
+        truth, predicted = (_rename_classes(side, options.class_names) for side in (truth, predicted))
         pair = Pair(name, *common_scale(name, truth, predicted, options, notes))
         note_better_offset(pair, options.frame_offset, notes)
         return pair
+
+
+def _rename_classes(side: Annotations, names: Mapping[str, str]) -> Annotations:
+    return replace(side, labels=class_labels(side.labels, names)) if names and side.labels is not None else side
 
 
 def _name_groups(truth: AnnotationFiles, predictions: AnnotationFiles) -> tuple[Groups, Groups]:
@@ -131,17 +126,17 @@ def _name_groups(truth: AnnotationFiles, predictions: AnnotationFiles) -> tuple[
             loaded = {name or video_name(truth.path): read() for name, read in truths.items()}
             return already_read(loaded), already_read(_split_by_name(flat, loaded))
     shared = video_name(truth.path) if "" in truths and "" in predicted else None
-    for groups, source in ((truths, truth), (predicted, predictions)):
+    for groups, files in ((truths, truth), (predicted, predictions)):
         if "" in groups:
-            name = shared or video_name(source.path)
+            name = shared or video_name(files.path)
             if name in groups:
-                raise InputError(f"{source.path}: holds frames both directly and in a folder of the same name")
+                raise InputError(f"{files.path}: holds frames both directly and in a folder of the same name")
             groups[name] = groups.pop("")
     return truths, predicted
 
 
 def _split_by_name(flat: Annotations, truths: Mapping[str, Annotations]) -> dict[str, Annotations]:
-    """Deal a flat set of predictions out to the groups of the truth that hold their images."""
+    """Divide a flat set of predictions among the groups of the truth that hold their images."""
     owners: dict[str, list[str]] = {}
     for group, truth in truths.items():
         for name in truth.timeline.names or ():

@@ -6,22 +6,30 @@ from functools import partial
 from pathlib import Path
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats import csv_table, frame_text, mot
+from polyp_metrics.formats import csv_table, ldpolyp, mot, voc, yolo
 from polyp_metrics.formats.annotations import Annotations, no_objects
-from polyp_metrics.formats.names import locate
+from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES, locate
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.formats.records import AnnotationFiles, already_read
+from polyp_metrics.formats.records import AnnotationFiles, FrameFiles, FrameFormat, Groups, VideoFormat, already_read
 from polyp_metrics.formats.text import split_rows
 from polyp_metrics.storage.files import list_folder, read_text
 
 _KINDS = {".xml": "xml", ".json": "json", ".txt": "text", ".csv": "text", ".tsv": "text"}
-_KINDS |= dict.fromkeys((".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"), "image")
+_KINDS |= dict.fromkeys(IMAGE_SUFFIXES, "image")
 _SIDE_FILES = ("readme", "license", "licence", "classes.txt", "lesion_info.csv", "video_info.csv", "pedestrian_")
-_FRAME_FOLDERS = frozenset({"image", "images", "img1", "original", "frame", "frames"})
-_ONE_FILE_A_FRAME = ("VOC", "YOLO", "LDPolypVideo", "mask images")
+_FRAME_FOLDERS = frozenset({"img1", "frame", "frames", *IMAGE_FOLDERS})
 _DEEPEST = 12
-_SNIFFED_LINES = 30
-_SNIFFED_CHARACTERS = 2**16
+_SAMPLE_LINES = 30
+_SAMPLE_CHARACTERS = 2**16
+
+Format = FrameFormat | VideoFormat
+
+VOC = FrameFormat("VOC", voc.read_voc)
+YOLO = FrameFormat("YOLO", yolo.read_yolo, sparse=True)
+LDPOLYP = FrameFormat("LDPolypVideo", ldpolyp.read_ldpolyp)
+MOT = VideoFormat("MOTChallenge", mot.read_mot)
+MOTS = VideoFormat("MOTS", mot.read_mots)
+CSV = VideoFormat("CSV", csv_table.read_csv, sparse=True)
 
 
 def open_annotations(path: Path, options: ReadOptions, truth: AnnotationFiles | None = None) -> AnnotationFiles:
@@ -30,38 +38,31 @@ def open_annotations(path: Path, options: ReadOptions, truth: AnnotationFiles | 
         raise InputError(f"{path}: no such file or folder")
     files = _annotation_files(path) if path.is_dir() else [path]
     kind = _KINDS.get(files[0].suffix.lower(), "text")
-    by_frame = partial(_by_frame, path, truth)
     if kind == "xml":
-        from polyp_metrics.formats.voc import read_voc
-
-        return by_frame(files, "VOC", read_voc)
+        return _by_frame(path, files, VOC, truth)
     if kind == "image":
+        # OpenCV is slow to import, and only this format needs it.
         from polyp_metrics.formats.mask_images import read_mask_images
         from polyp_metrics.formats.predictions import full_scale
 
-        scale = None if truth is None else full_scale(files)
-        return by_frame(files, "mask images", partial(read_mask_images, options=options, scale=scale))
+        read = partial(read_mask_images, options=options, scale=None if truth is None else full_scale(files))
+        return _by_frame(path, files, FrameFormat("mask images", read), truth)
     if kind == "json" and len(files) == 1:
-        source = _open_json(files[0], options, truth)
-        if path.is_file() or source.format != "frame-list JSON":
-            return source
+        opened = _open_json(files[0], options, truth)
+        if path.is_file() or opened.format != "frame-list JSON":
+            return opened
     if kind == "json":
-        return _by_video(path, files, "JSON", lambda file: _open_json(file, options, None))
-    text_format = next(filter(None, map(_text_format, files)), None)
-    if text_format is None:
-        per_frame = truth is not None and truth.format not in ("MOTChallenge", "MOTS", "frame-list JSON", "JSON")
-        named_as_videos = truth is not None and any(video_name(file) in truth.groups for file in files)
-        text_format = "YOLO" if per_frame and path.is_dir() and not named_as_videos else "MOTChallenge"
-    if text_format == "YOLO":
-        frames = files + (_unlabelled_images(files) if truth is None and path.is_dir() else [])
-        return by_frame(frames, "YOLO", frame_text.read_yolo)
-    if text_format == "LDPolypVideo":
-        return by_frame(files, "LDPolypVideo", frame_text.read_ldpolyp)
-    if path.is_file() or (len(files) == 1 and text_format == "CSV"):
-        source = _open_text(files[0])
-        if path.is_file() or list(source.groups) != [""] or source.groups[""]().timeline.names:
-            return source
-    return _by_video(path, files, text_format, _open_text)
+        return AnnotationFiles(path, "JSON", _by_video(files, lambda file: _open_json(file, options, None)))
+    found = next(filter(None, map(_text_format, files)), None) or _format_of_empty_files(path, files, truth)
+    if found is YOLO and truth is None and path.is_dir():
+        files += yolo.unlabelled_images(files)
+    if isinstance(found, FrameFormat):
+        return _by_frame(path, files, found, truth)
+    if path.is_file() or (len(files) == 1 and found is CSV):
+        opened = _open_text(files[0])
+        if path.is_file() or list(opened.groups) != [""] or opened.groups[""]().timeline.names:
+            return opened
+    return AnnotationFiles(path, found.name, _by_video(files, _open_text), found.sparse)
 
 
 def video_name(file: Path) -> str:
@@ -107,38 +108,20 @@ def _folders_between(folder: Path, path: Path) -> list[str]:
     return [part.lower() for part in path.parts[len(folder.parts) : -1]]
 
 
-def _unlabelled_images(labels: Sequence[Path]) -> list[Path]:
-    """YOLO data sets often have no label file for an empty frame. Each is returned as a path beside the labels."""
-    found = []
-    for label_folder in dict.fromkeys(path.parent for path in labels):
-        parts = label_folder.absolute().parts
-        last = max((position for position, part in enumerate(parts) if part == "labels"), default=None)
-        images = label_folder if last is None else Path(*parts[:last], "images", *parts[last + 1 :])
-        if images.is_dir():
-            stems = {path.stem for path in labels if path.parent == label_folder}
-            frames = [path for path in list_folder(images) if _KINDS.get(path.suffix.lower()) == "image"]
-            found += [label_folder / path.name for path in frames if path.stem not in stems]
-    return found
-
-
-def _by_frame(
-    path: Path, truth: AnnotationFiles | None, files: Sequence[Path], name: str, read: Callable[..., Annotations]
-) -> AnnotationFiles:
+def _by_frame(path: Path, files: Sequence[Path], kind: FrameFormat, truth: AnnotationFiles | None) -> AnnotationFiles:
     root = path if path.is_dir() else path.parent
     # Two files that each hold one frame are the same frame, whatever they are called.
-    lone = truth.path.name if truth and truth.format in _ONE_FILE_A_FRAME and truth.path.is_file() else None
+    lone = truth.path.name if truth and truth.one_file_a_frame and truth.path.is_file() else None
     groups: dict[str, dict[str, Path]] = {}
     for file in sorted(files, key=str):
         group, stem = locate(lone if lone and file == path else "/".join(file.parts[len(root.parts) :]))
         if groups.setdefault(group, {}).setdefault(stem, file) != file:
             raise InputError(f"{groups[group][stem]} and {file} are the same frame; keep one of them")
-    readers = {group: partial(read, root, group, frames) for group, frames in groups.items()}
-    return AnnotationFiles(path, name, readers, sparse=name == "YOLO")
+    readers = {group: partial(kind.read, FrameFiles(root, group, paths)) for group, paths in groups.items()}
+    return AnnotationFiles(path, kind.name, readers, kind.sparse, one_file_a_frame=True)
 
 
-def _by_video(
-    path: Path, files: Sequence[Path], name: str, open_file: Callable[[Path], AnnotationFiles]
-) -> AnnotationFiles:
+def _by_video(files: Sequence[Path], open_file: Callable[[Path], AnnotationFiles]) -> Groups:
     def read(file: Path) -> Annotations:
         groups = open_file(file).groups
         if len(groups) > 1:
@@ -151,43 +134,34 @@ def _by_video(
         video = video_name(file.parent if bare else file)
         if videos.setdefault(video, file) != file:
             raise InputError(f"{videos[video]} and {file} are the same video; keep one of them")
-    return AnnotationFiles(
-        path, name, {video: partial(read, file) for video, file in videos.items()}, sparse=name == "CSV"
-    )
+    return {video: partial(read, file) for video, file in videos.items()}
 
 
 def _open_json(file: Path, options: ReadOptions, truth: AnnotationFiles | None) -> AnnotationFiles:
-    from polyp_metrics.formats import coco, json_files
+    from polyp_metrics.formats import coco, frame_list, json_text, kvasir
 
     text = read_text(file)
-    name = json_files.json_format(file, text)
-    if name == "COCO":
-        return coco.read_coco(file, text, bool(options.masks))
-    if name == "COCO results":
+    if text.lstrip().startswith("["):
         return coco.read_coco_results(file, text, bool(options.masks), truth)
-    if name == "Kvasir-SEG":
-        return json_files.read_kvasir(file, text)
-    return AnnotationFiles(file, name, already_read({"": json_files.read_clip(file, text)}))
+    keys = json_text.top_level_keys(file, text)
+    if "annotations" in keys or "images" in keys:
+        return coco.read_coco(file, text, bool(options.masks))
+    if "frames" in keys:
+        return AnnotationFiles(file, "frame-list JSON", already_read(frame_list.read_frame_list(file, text)))
+    return AnnotationFiles(file, "Kvasir-SEG", already_read(kvasir.read_kvasir(file, text)))
 
 
 def _open_text(file: Path) -> AnnotationFiles:
-    text = read_text(file)
-    name = _text_format(file) or "MOTChallenge"
-    if name == "CSV":
-        return AnnotationFiles(file, name, already_read(csv_table.read_csv(file, split_rows(file, text))), sparse=True)
-    if name in _ONE_FILE_A_FRAME:
-        raise InputError(
-            f"{file}: looks like {name} text for one frame, but other files in its folder are whole videos"
-        )
-    return AnnotationFiles(
-        file, name, already_read({"": (mot.read_mots if name == "MOTS" else mot.read_mot)(file, text)})
-    )
+    found = _text_format(file) or MOT
+    if isinstance(found, FrameFormat):
+        raise InputError(f"{file}: looks like {found.name} text for one frame, but its folder also holds whole videos")
+    return AnnotationFiles(file, found.name, already_read(found.read(file)), found.sparse)
 
 
-def _text_format(file: Path) -> str | None:
+def _text_format(file: Path) -> Format | None:
     """The format that a file's first rows show, or None if it has no rows."""
-    text = read_text(file, _SNIFFED_CHARACTERS)
-    lines = text.split("\n", _SNIFFED_LINES)[:-1]  # The last piece may end in the middle of a line.
+    text = read_text(file, _SAMPLE_CHARACTERS)
+    lines = text.split("\n", _SAMPLE_LINES)[:-1]  # The last piece may end in the middle of a line.
     rows = split_rows(file, "\n".join(lines), strict=False)
     if len(rows) < 2:
         text = read_text(file)
@@ -195,14 +169,17 @@ def _text_format(file: Path) -> str | None:
     if not rows:
         return None
     if csv_table.header_position(rows) is not None:
-        return "CSV"
+        return CSV
     if mot.is_mots(rows[0]):
-        return "MOTS"
-    if frame_text.is_ldpolyp(rows[0]):
-        return "LDPolypVideo"
+        return MOTS
+    if ldpolyp.is_ldpolyp(rows[0]):
+        return LDPOLYP
     first_line = text.split("\n", rows[0].line)[rows[0].line - 1]
-    return (
-        "YOLO"
-        if frame_text.is_yolo(rows[0]) and len(first_line.split()) > 4 and ", " not in first_line
-        else "MOTChallenge"
-    )
+    return YOLO if yolo.is_yolo(rows[0], first_line) else MOT
+
+
+def _format_of_empty_files(path: Path, files: Sequence[Path], truth: AnnotationFiles | None) -> Format:
+    """Empty files show no format, so the truth decides whether each is a frame or a video."""
+    if truth is None or path.is_file() or truth.format in (MOT.name, MOTS.name, "frame-list JSON", "JSON"):
+        return MOT
+    return MOT if any(video_name(file) in truth.groups for file in files) else YOLO

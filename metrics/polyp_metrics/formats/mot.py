@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.formats import rle
 from polyp_metrics.formats.annotations import Annotations, no_objects
-from polyp_metrics.formats.text import Row, is_number, numbers, require_width, split_rows
+from polyp_metrics.formats.text import Row, is_number, numbers, read_rows, require_width
 from polyp_metrics.formats.timeline import Timeline
 from polyp_metrics.storage.files import read_text
 
@@ -16,8 +17,8 @@ _MOTS_IGNORE_CLASS = 10
 _MOT_COLUMNS = "frame, id, x, y, width, height"
 
 
-def read_mot(path: Path, text: str) -> Annotations:
-    table, lines = _read_clean(path, text) or _read_untidy(path, text)
+def read_mot(path: Path) -> Annotations:
+    table, lines = _read_clean(path) or _read_untidy(path)
     if not len(table):
         return no_objects(str(path), read_seqinfo(path))
     if table.shape[1] < 6:
@@ -47,10 +48,8 @@ def is_mots(row: Row) -> bool:
     )
 
 
-def read_mots(path: Path, text: str) -> Annotations:
-    from polyp_metrics.formats import rle
-
-    rows = split_rows(path, text)
+def read_mots(path: Path) -> Annotations:
+    rows = read_rows(path)
     require_width(path, rows, 6, "MOTS has frame, id, class, height, width and the mask")
     table = numbers(path, rows, range(5))
     masks = []
@@ -92,21 +91,20 @@ def read_seqinfo(path: Path, size: np.ndarray | None = None) -> Timeline:
         )
     except (configparser.Error, ValueError) as error:
         raise InputError(f"{ini}: {' '.join(str(error).split())}") from error
-    if (
-        not all(0 < value < math.inf for value in (length, fps, width, height) if value is not None)
-        or (length or 0) % 1
-    ):
+    positive = all(0 < value < math.inf for value in (length, fps, width, height) if value is not None)
+    if not positive or (length or 0) % 1:
         raise InputError(f"{ini}: seqLength must be a whole number, and it, frameRate and the size above 0")
     if size is None and width and height:
         size = np.array([width, height])
     return Timeline(video=True, sizes=size, length=int(length) if length else None, fps=fps)
 
 
-def _read_clean(path: Path, text: str) -> tuple[np.ndarray, np.ndarray] | None:
+def _read_clean(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
     """NumPy's parser is ten times faster than the general one, but needs commas and a row on every line.
 
     It reads the file itself, in pieces: a list of the lines would take several times the file's size in memory.
     """
+    text = read_text(path)
     if not text or text.isspace():
         return None
     tail = text[-1000:]
@@ -118,8 +116,8 @@ def _read_clean(path: Path, text: str) -> tuple[np.ndarray, np.ndarray] | None:
     return (table, np.arange(1, n_lines + 1)) if len(table) == n_lines else None
 
 
-def _read_untidy(path: Path, text: str) -> tuple[np.ndarray, np.ndarray]:
-    rows = [row for row in split_rows(path, text) if not row.cells[0].startswith("#")]
+def _read_untidy(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    rows = [row for row in read_rows(path) if not row.cells[0].startswith("#")]
     for row in rows:
         while not row.cells[-1]:
             row.cells.pop()

@@ -4,25 +4,23 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.timeline import MAX_FRAME
 
-Group = TypeVar("Group")
+IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"})
+IMAGE_FOLDERS = ("images", "image", "original")
+MASK_FOLDERS = ("masks", "mask", "ground truth", "groundtruth", "gt")
 
 REAL_COLON_VIDEO = re.compile(r"\d{3}-\d{3}")
 _REAL_COLON_FRAME = re.compile(r"(\d{3}-\d{3})_(\d+)(\.0)?")
 _REAL_COLON_HINT = re.compile(r"-\d{3}_\d")
 _LAST_NUMBER = re.compile(r"([0-9]+)[^0-9]*$")
-_VIDEO_SUFFIX = re.compile(r"(?<=.)\.(avi|mkv|mov|mp4|mpe?g|webm|wmv)$", re.IGNORECASE)
-_SUFFIXES = frozenset({"bmp", "jpeg", "jpg", "png", "tif", "tiff", "txt", "xml"})
-_LAYOUT_FOLDERS = frozenset(
-    {"", ".", "annotation", "annotations", "frame", "frames", "ground truth", "groundtruth", "gt"}
-    | {"image", "images", "labels", "mask", "masks", "original"}
-)
+_SUFFIXES = IMAGE_SUFFIXES | {".txt", ".xml"}
+_LAYOUT_FOLDERS = {"", ".", "annotation", "annotations", "frame", "frames", "labels", *IMAGE_FOLDERS, *MASK_FOLDERS}
 _HISTOLOGY = {"ad": "AD", "adenoma": "AD", "adenomatous": "AD", "hp": "HP", "hyperplastic": "HP"}
 
 
@@ -32,7 +30,7 @@ def locate(path: str) -> tuple[str, str]:
         path = unicodedata.normalize("NFC", path)  # macOS stores accented letters decomposed.
     folder, _, name = path.replace("\\", "/").rpartition("/")
     stem, dot, suffix = name.rpartition(".")
-    if not dot or suffix.lower() not in _SUFFIXES:
+    if dot + suffix.lower() not in _SUFFIXES:
         stem = name
     if stem[7:8] == "_" and (match := _REAL_COLON_FRAME.fullmatch(stem)):
         return match[1], f"{match[1]}_{match[2]}"
@@ -45,12 +43,6 @@ def group_names(paths: Sequence[str]) -> list[str]:
     if not everything.isascii() or "\\" in everything or _REAL_COLON_HINT.search(everything):
         return [locate(path)[0] for path in paths]
     return [_group(path.rpartition("/")[0]) for path in paths] if "/" in everything else [""] * len(paths)
-
-
-def without_video_suffixes(groups: Mapping[str, Group]) -> dict[str, Group]:
-    """`p1.mp4` is the video `p1`, unless two would then share a name."""
-    bare = {_VIDEO_SUFFIX.sub("", name): group for name, group in groups.items()}
-    return bare if len(bare) == len(groups) else dict(groups)
 
 
 class FrameNames(Sequence[str]):

@@ -3,11 +3,16 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from polyp_metrics.errors import InputError
 
 Policy = Literal["error", "empty", "skip"]
+
+
+def check_policy(name: str, policy: str) -> None:
+    if policy not in get_args(Policy):
+        raise InputError(f"{name} must be error, empty or skip, not {policy!r}")
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,8 @@ class ReadOptions:
     """`n_frames` for single videos, by name."""
 
     def __post_init__(self) -> None:
-        for name in ("missing", "unannotated"):
-            if getattr(self, name) not in ("error", "empty", "skip"):
-                raise InputError(f"{name} must be error, empty or skip, not {getattr(self, name)!r}")
+        check_policy("missing", self.missing)
+        check_policy("unannotated", self.unannotated)
         counts = [("frames", count) for count in (self.n_frames, *self.lengths.values())]
         for name, value in (("fps", self.fps), *counts, ("frame size", min(self.frame_size or [1]))):
             if value is not None and not 0 < value < math.inf:

@@ -1,20 +1,31 @@
-"""Find the truth masks under one path, and each one's prediction under another."""
+"""The one way of pairing by name: frames with masks, masks with predictions, frames with edits, videos with videos."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.images import IMAGE_SUFFIXES
+from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS
+from polyp_metrics.formats.options import check_policy
 from polyp_metrics.storage.files import list_folder
 
-IMAGE_FOLDERS = ("images", "image", "original")
-MASK_FOLDERS = ("masks", "mask", "ground truth", "groundtruth", "gt")
+Item = TypeVar("Item")
+
 _TAG = r"(?:mask|gt|label|seg|segmentation|pred|prediction|predicted|prob|output|out|image|img)"
 _TAGS = re.compile(rf"^{_TAG}[-_. ]|(?:[-_. ]{_TAG}){{1,2}}$", re.IGNORECASE)
-MISSING_POLICIES = ("error", "empty", "skip")
+_VIDEO_SUFFIX = re.compile(r"(?<=.)\.(avi|mkv|mov|mp4|mpe?g|webm|wmv)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Pairing(Generic[Item]):
+    """The item found for each name, the names that have no item, and the items that have no name."""
+
+    found: dict[str, Item]
+    missing: list[str]
+    extra: dict[str, Item]
 
 
 @dataclass(frozen=True)
@@ -28,23 +39,32 @@ class MaskFiles:
 
 
 @dataclass(frozen=True)
-class Pairing:
-    """The pairs to score, the names that lack a prediction, and notes on everything that did not pair."""
+class MasksToScore:
+    """The files to score, the names that lack a prediction, and notes on everything that did not pair."""
 
     pairs: tuple[MaskFiles, ...]
     missing: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
 
-def pair_files(truth: Path, prediction: Path, missing: str = "error") -> Pairing:
+def pair_by_name(
+    names: Collection[str], items: Mapping[str, Item], alias: Callable[[str], str] = lambda name: name
+) -> Pairing[Item]:
+    """Find the item of each name. If there is none, its `alias` is tried, unless that is one of the names too."""
+    keys = {name: name if name in items or alias(name) in names else alias(name) for name in names}
+    found, used = {name: items[key] for name, key in keys.items() if key in items}, set(keys.values())
+    extra = {key: item for key, item in items.items() if key not in used}
+    return Pairing(found, [name for name in names if name not in found], extra)
+
+
+def pair_files(truth: Path, prediction: Path, missing: str = "error") -> MasksToScore:
     """Pair two files, two folders, or two folders of data sets, by stem.
 
     A missing prediction is an error, unless `missing` is "empty" (score it as empty) or "skip".
     """
-    if missing not in MISSING_POLICIES:
-        raise InputError(f"unknown choice {missing!r} for missing files; choose from {', '.join(MISSING_POLICIES)}")
+    check_policy("missing", missing)
     if truth.is_file() and prediction.is_file():
-        return Pairing((MaskFiles(truth.stem, truth.stem, truth, prediction),))
+        return MasksToScore((MaskFiles(truth.stem, truth.stem, truth, prediction),))
     masks, maps = _find_sets(truth), _find_sets(prediction)
     if not masks or not maps:
         empty = prediction if masks else truth
@@ -52,12 +72,12 @@ def pair_files(truth: Path, prediction: Path, missing: str = "error") -> Pairing
 
     pairs = []
     for group, files in masks.items():
-        found = under_stems_of(files, _predictions_for(group, maps, alone=len(masks) == 1))
+        candidates = without_tags(files, _predictions_for(group, maps, alone=len(masks) == 1))
+        # ETIS-Larib names the mask of 12.tif p12.tif, and a model names its output after the frame.
+        found = pair_by_name(files, candidates, alias=lambda stem: stem.removeprefix("p")).found
         for stem, path in files.items():
-            # ETIS-Larib names the mask of 12.tif p12.tif, and a model names its output after the frame.
-            bare = stem[1:] if stem.startswith("p") and stem[1:] not in files else stem
             name = f"{group}__{stem}" if len(masks) > 1 else stem
-            pairs.append(MaskFiles(name, group or _folder_name(truth), path, found.get(stem, found.get(bare))))
+            pairs.append(MaskFiles(name, group or _folder_name(truth), path, found.get(stem)))
     used = {pair.prediction for pair in pairs if pair.prediction}
     spare = [path.relative_to(prediction) for files in maps.values() for path in files.values() if path not in used]
     if not used:
@@ -73,7 +93,8 @@ def pair_files(truth: Path, prediction: Path, missing: str = "error") -> Pairing
         if missing == "error":
             raise InputError(f"{problem}: {abridge(absent)}. Pass --missing empty or --missing skip to go on")
         notes.append(f"{problem} and were {'skipped' if missing == 'skip' else 'scored as empty'}: {abridge(absent)}.")
-    return Pairing(tuple(pair for pair in pairs if pair.prediction or missing == "empty"), absent, tuple(notes))
+    scored = tuple(pair for pair in pairs if pair.prediction or missing == "empty")
+    return MasksToScore(scored, absent, tuple(notes))
 
 
 def images_by_stem(folder: Path) -> dict[str, Path]:
@@ -89,13 +110,19 @@ def images_by_stem(folder: Path) -> dict[str, Path]:
     return found
 
 
-def under_stems_of(ours: Collection[str], theirs: Mapping[str, Path]) -> Mapping[str, Path]:
-    """`theirs`, with `12_pred` or `mask_12` under our stem for frame 12, if no stem pairs as it is."""
-    if not theirs.keys().isdisjoint(ours):
-        return theirs
-    stems = {_TAGS.sub("", stem): stem for stem in ours}
-    renamed = {stems.get(_TAGS.sub("", stem), stem): path for stem, path in theirs.items()}
-    return renamed if len(stems) == len(ours) and len(renamed) == len(theirs) else theirs
+def without_tags(stems: Collection[str], files: Mapping[str, Path]) -> Mapping[str, Path]:
+    """`files`, with `12_pred` or `mask_12` renamed to the stem of frame 12, if no file pairs as it is."""
+    if not files.keys().isdisjoint(stems):
+        return files
+    bare = {_TAGS.sub("", stem): stem for stem in stems}
+    renamed = {bare.get(_TAGS.sub("", stem), stem): path for stem, path in files.items()}
+    return renamed if len(bare) == len(stems) and len(renamed) == len(files) else files
+
+
+def without_video_suffixes(groups: Mapping[str, Item]) -> dict[str, Item]:
+    """`p1.mp4` is the video `p1`, unless two would then share a name."""
+    bare = {_VIDEO_SUFFIX.sub("", name): group for name, group in groups.items()}
+    return bare if len(bare) == len(groups) else dict(groups)
 
 
 def named_subfolder(folder: Path, names: Collection[str]) -> Path | None:

@@ -39,13 +39,19 @@ def full_scale(paths: Iterable[Path]) -> int:
     return 1 if highest <= 1 else 255 if highest <= 255 else 65535
 
 
+def read_levels(path: Path, scale: int) -> tuple[np.ndarray, int]:
+    """A map's stored levels, and the level that means "certainly polyp" in it. `scale` is its folder's `full_scale`."""
+    levels = read_map(path)
+    white = 1 if levels.dtype.kind == "f" else min(scale, np.iinfo(levels.dtype).max)
+    if (peak := levels.max()) > white:
+        raise InputError(f"{path}: holds values up to {peak:g}, but the maps of its folder run from 0 to {white}")
+    return levels, white
+
+
 def read_prediction(path: Path, truth: np.ndarray, scale: int) -> tuple[np.ndarray, Reading]:
     """A map of the truth's size, as uint8 from 0 to 255 or as float from 0 to 1. Another size is resized bilinearly."""
-    levels, shape = read_map(path), truth.shape
-    peak = float(levels.max())
-    white = 1 if levels.dtype.kind == "f" else min(scale, np.iinfo(levels.dtype).max)
-    if peak > white:
-        raise InputError(f"{path}: holds values up to {peak:g}, but the maps of its folder run from 0 to {white}")
+    levels, white = read_levels(path, scale)
+    peak, shape = float(levels.max()), truth.shape
     labels = levels.dtype.kind != "f" and white == peak == 1
     if levels.dtype.kind != "f":
         if white == 65535:

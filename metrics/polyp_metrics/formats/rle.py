@@ -1,6 +1,6 @@
 """COCO run-length masks. pycocotools trusts its input and can hang on a damaged mask, so each is checked first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ def column(masks: Sequence[Rle]) -> np.ndarray:
     return np.fromiter(masks, object, len(masks))
 
 
-def bounding_boxes(masks: np.ndarray) -> np.ndarray:
+def bounding_boxes(masks: Iterable[Rle]) -> np.ndarray:
     return np.array([coco_mask.toBbox(mask) for mask in masks], np.float64).reshape(-1, 4)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.formats import rle
 from polyp_metrics.formats.annotations import Annotations
 from polyp_metrics.formats.notes import Notes
 from polyp_metrics.formats.options import ReadOptions
@@ -58,8 +59,6 @@ def _rescale(group: str, truth: Annotations, predicted: Annotations, options: Re
         )
     masks = predicted.masks
     if masks is not None:
-        from polyp_metrics.formats import rle
-
         masks = masks.copy()
         for row in rows:
             if not 1 <= target[row].min() <= target[row].prod() <= rle.MAX_PIXELS:

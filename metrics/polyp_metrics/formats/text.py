@@ -1,4 +1,4 @@
-"""Delimited text, as scripts write it and as spreadsheets save it again."""
+"""The one parser for delimited text, as scripts write it and as spreadsheets save it again."""
 
 import csv
 import io
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.storage.files import read_text
 
 _GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _MOTS = re.compile(r"\s*([\d.]+[\s,]+){5}")  # Its masks may hold semicolons.
@@ -21,25 +22,35 @@ class Row:
     cells: list[str]
 
 
+def read_rows(path: Path) -> list[Row]:
+    return split_rows(path, read_text(path))
+
+
 def split_rows(path: Path, text: str, *, strict: bool = True) -> list[Row]:
     """The rows that hold anything but a `#` comment, split at the file's separator, with their cells stripped."""
-    separator = _separator(text)
-    if separator is None:
-        rows = [Row(line, content.split()) for line, content in enumerate(text.split("\n"), 1)]
-    else:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
-        try:
-            rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        except csv.Error as error:
-            raise InputError(f"{path}, line {reader.line_num}: {error}") from error
-    return [row for row in rows if any(row.cells) and row.cells[0].partition(" ")[0] != "#"]
+    return _filled(_split(path, text, _separator(text), strict))
+
+
+def read_table(path: Path, names: Sequence[str]) -> tuple[list[str], list[Row]]:
+    """The header, in lower case, and the rows below it. The header is the first row that has all the column `names`."""
+    text = read_text(path)
+    for separator in (",", ";", "\t", "|", None):
+        rows = _split(path, text, separator, strict=False)
+        for position, row in enumerate(rows):
+            header = [re.sub(r"\W+", "_", cell.lower()) for cell in row.cells]
+            if set(names) <= set(header):
+                return header, _filled(rows[position + 1 :])
+    raise InputError(f"{path}: a header line must name the columns {' and '.join(names)}")
+
+
+def to_number(cell: str) -> float:
+    """`float`, except that it reads a decimal comma, and refuses `1_0`, which Python reads as ten."""
+    return float(cell.replace(",", ".").replace("_", "?"))
 
 
 def is_number(cell: str) -> bool:
-    if "_" in cell:  # Python reads 1_0 as ten.
-        return False
     try:
-        float(cell.replace(",", "."))
+        to_number(cell)
     except ValueError:
         return False
     return True
@@ -56,9 +67,7 @@ def numbers(path: Path, rows: Sequence[Row], columns: Sequence[int]) -> np.ndarr
             "write numbers with a decimal point and no grouping"
         )
     try:
-        return np.array([float(cell.replace(",", ".").replace("_", "?")) for cell in cells]).reshape(
-            len(rows), len(columns)
-        )
+        return np.array([to_number(cell) for cell in cells]).reshape(len(rows), len(columns))
     except ValueError:
         index = next(index for index, cell in enumerate(cells) if not is_number(cell))
         line, column = rows[index // len(columns)].line, columns[index % len(columns)]
@@ -71,6 +80,20 @@ def require_width(path: Path, rows: Sequence[Row], width: int, expected: str) ->
     for row in rows:
         if len(row.cells) != width:
             raise InputError(f"{path}, line {row.line}: has {len(row.cells)} columns, but {expected}")
+
+
+def _split(path: Path, text: str, separator: str | None, strict: bool) -> list[Row]:
+    if separator is None:
+        return [Row(line, content.split()) for line, content in enumerate(text.split("\n"), 1)]
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    try:
+        return [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: {error}") from error
+
+
+def _filled(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if any(row.cells) and row.cells[0].partition(" ")[0] != "#"]
 
 
 def _separator(text: str) -> str | None:

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 MAX_FRAME = 10**9
 MAX_COORDINATE = 10**9
+
+Size = Sequence[float | None]
+"""Width and height, or None where the file states none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +19,7 @@ class Timeline:
     """Every frame that the file lists, with objects or without. None for formats that list only objects."""
     names: Sequence[str] | None = None
     numbered: bool = True
-    """False when `numbers` only counts off the `names`."""
+    """False when `numbers` only gives the positions of the `names`."""
     ranks: np.ndarray | None = None
     """The order of the listed frames across groups, which breaks ties between equal scores as COCO does."""
     sizes: np.ndarray | None = None
@@ -75,3 +78,9 @@ class Timeline:
             ranks=None if self.ranks is None else np.append(self.ranks, np.full(len(numbers), MAX_FRAME)),
             sizes=sizes,
         )
+
+
+def named_frames(names: Sequence[str], sizes: Sequence[Size] | None = None, **rest: Any) -> Timeline:
+    """The timeline of frames that are known by name. Their numbers are their positions among the names."""
+    table = None if sizes is None else np.array(sizes, np.float64).reshape(-1, 2)
+    return Timeline(numbers=np.arange(len(names)), names=names, numbered=False, sizes=table, **rest)

@@ -1,33 +1,31 @@
 """Pascal VOC XML, a file for each frame, as KUMC and REAL-Colon use it."""
 
 import math
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations
-from polyp_metrics.formats.names import REAL_COLON_VIDEO
-from polyp_metrics.formats.records import UNKNOWN_SIZE, Record, Size, gather, named_frames
-from polyp_metrics.formats.text import require_width, split_rows
+from polyp_metrics.formats.records import FrameFiles, Record
+from polyp_metrics.formats.text import read_table, require_width
+from polyp_metrics.formats.timeline import Size
 from polyp_metrics.storage.files import read_text
 
 
-def read_voc(root: Path, group: str, files: Mapping[str, Path]) -> Annotations:
-    histology = _lookup(root, "lesion_info.csv", "unique_object_id", "histology_class")
-    rate = (_lookup(root, "video_info.csv", "unique_video_name", "fps") or {}).get(group)
-    records, sizes = [], []
-    for frame, path in enumerate(files.values()):
+def read_voc(files: FrameFiles) -> Annotations:
+    histology = _lookup(files.root, "lesion_info.csv", "unique_object_id", "histology_class")
+    rate = (_lookup(files.root, "video_info.csv", "unique_video_name", "fps") or {}).get(files.group)
+    frames, sizes = [], []
+    for path in files.paths.values():
         tree = _parse(path)
         sizes.append(_size(tree, path))
-        records += [_record(item, path, frame, histology) for item in tree.iterfind("object")]
-    fps = None if not rate else _number(rate, f"video_info.csv of {root}", "fps")
+        frames.append([_record(item, path, histology) for item in tree.iterfind("object")])
+    fps = None if not rate else _number(rate, f"video_info.csv of {files.root}", "fps")
     if fps is not None and not 0 < fps < math.inf:
-        raise InputError(f"video_info.csv of {root}: the fps of {group} is {fps}")
-    video = bool(REAL_COLON_VIDEO.fullmatch(group) or (group and all(name.isdigit() for name in files)))
-    timeline = named_frames(list(files), sizes, video=video, fps=fps)
-    return gather(records, "xyxy", timeline, next(iter(files.values())).parent, "file")
+        raise InputError(f"video_info.csv of {files.root}: the fps of {files.group} is {fps}")
+    video = bool(files.group) and all(name.isdigit() for name in files.paths)
+    return files.gather(frames, "xyxy", video=video, sizes=sizes, fps=fps)
 
 
 def _parse(path: Path) -> ElementTree.Element:
@@ -48,11 +46,11 @@ def _parse(path: Path) -> ElementTree.Element:
 def _size(tree: ElementTree.Element, path: Path) -> Size:
     width, height = (_text(tree, f"size/{tag}") for tag in ("width", "height"))
     if width is None or height is None:
-        return UNKNOWN_SIZE
+        return None, None
     return _number(width, path, "<width>"), _number(height, path, "<height>")
 
 
-def _record(item: ElementTree.Element, path: Path, frame: int, histology: Mapping[str, str] | None) -> Record:
+def _record(item: ElementTree.Element, path: Path, histology: Mapping[str, str] | None) -> Record:
     if len(item.findall("bndbox")) != 1:
         raise InputError(f"{path}: an <object> needs exactly one <bndbox>")
     box = [_number(_text(item, f"bndbox/{tag}"), path, f"<{tag}>") for tag in ("xmin", "ymin", "xmax", "ymax")]
@@ -62,7 +60,7 @@ def _record(item: ElementTree.Element, path: Path, frame: int, histology: Mappin
             raise InputError(f"{path}: the lesion {track} is not in lesion_info.csv")
         label = histology[track]
     score = _text(item, "score") or _text(item, "confidence")
-    return Record(frame, box, path.name, None if score is None else _number(score, path, "<score>"), label, track)
+    return Record(path.name, box, None if score is None else _number(score, path, "<score>"), label, track)
 
 
 def _text(element: ElementTree.Element, tag: str) -> str | None:
@@ -73,9 +71,8 @@ def _number(text: str | None, where: Path | str, name: str) -> float:
     try:
         return float(text or "")
     except ValueError:
-        raise InputError(
-            f"{where}: {name} is {'missing' if text is None else repr(text[:40])}; expected a number"
-        ) from None
+        found = "missing" if text is None else repr(text[:40])
+        raise InputError(f"{where}: {name} is {found}; expected a number") from None
 
 
 def _lookup(root: Path, name: str, key: str, value: str) -> dict[str, str] | None:
@@ -83,10 +80,6 @@ def _lookup(root: Path, name: str, key: str, value: str) -> dict[str, str] | Non
     path = next((folder / name for folder in (root, root.absolute().parent) if (folder / name).is_file()), None)
     if path is None:
         return None
-    rows = split_rows(path, read_text(path))
-    for position, row in enumerate(rows):
-        header = [re.sub(r"\W+", "_", cell.lower()) for cell in row.cells]
-        if key in header and value in header:
-            require_width(path, rows[position:], len(header), f"the header has {len(header)}")
-            return {entry.cells[header.index(key)]: entry.cells[header.index(value)] for entry in rows[position + 1 :]}
-    raise InputError(f"{path}: has no header with the columns {key} and {value}")
+    header, rows = read_table(path, (key, value))
+    require_width(path, rows, len(header), f"the header has {len(header)}")
+    return {row.cells[header.index(key)]: row.cells[header.index(value)] for row in rows}

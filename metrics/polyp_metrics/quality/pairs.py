@@ -10,7 +10,8 @@ import numpy as np
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.datasets import find_frames, read_image_and_mask
 from polyp_metrics.formats.images import describe_size, read_frame
-from polyp_metrics.formats.pairing import IMAGE_FOLDERS, MASK_FOLDERS, images_by_stem, named_subfolder
+from polyp_metrics.formats.names import IMAGE_FOLDERS, MASK_FOLDERS
+from polyp_metrics.formats.pairing import images_by_stem, named_subfolder, pair_by_name
 from polyp_metrics.quality.crops import crop_around, square_around
 from polyp_metrics.quality.similarity import ms_ssim, psnr
 from polyp_metrics.storage.manifest import MANIFEST_NAME, read_manifest
@@ -57,11 +58,12 @@ class Measured:
 def find_pairs(real: Path, edited: Path) -> tuple[list[EditFiles], list[str]]:
     """Every edited frame with the real one of its stem, and notes. A real frame need not have an edit."""
     sources, edits = _files(real), _files(edited)
-    if orphans := [edits[stem].image.name for stem in edits if stem not in sources]:
+    pairing = pair_by_name(sources, edits)
+    if orphans := [edit.image.name for edit in pairing.extra.values()]:
         raise InputError(f"{edited}: no frame in {real} for {abridge(orphans)}")
     datasets = _datasets(real)
     pairs = [EditFiles(stem, datasets.get(stem), sources[stem], edits[stem]) for stem in sorted(edits)]
-    spare = len(sources) - len(pairs)
+    spare = len(pairing.missing)
     return pairs, [f"Real frames with no edit: {spare}. They are left out of every score."] if spare else []
 
 

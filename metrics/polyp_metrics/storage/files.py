@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, text of bounded size, and folder listings without the litter of systems."""
+"""Write a file whole or not at all, read text of a limited size, and list a folder."""
 
 import os
 import re
@@ -10,8 +10,8 @@ from polyp_metrics.errors import InputError
 
 MAX_TEXT_BYTES = 2 * 2**30
 
-_DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")
-_LITTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "@eadir"})
+_PART_FILE = re.compile(r"\.[0-9a-f]{32}\.part")
+_SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "@eadir"}
 
 
 def write_atomic(path: Path, data: bytes | str, *, durable: bool = False) -> None:
@@ -23,18 +23,18 @@ def write_atomic(path: Path, data: bytes | str, *, durable: bool = False) -> Non
         raise InputError(f"{path}: not a regular file, so it cannot be written")
     path.parent.mkdir(parents=True, exist_ok=True)
     # Hidden, so that `list_folder` skips one left by a killed process; unique, so that two writers never share one.
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    part = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("wb") as file:
+        with part.open("wb") as file:
             file.write(data.encode() if isinstance(data, str) else data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(draft, path)
+        os.replace(part, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        part.unlink(missing_ok=True)
 
 
 def remove_drafts(folder: Path) -> None:
@@ -43,7 +43,7 @@ def remove_drafts(folder: Path) -> None:
         if Path(parent) != folder and any(name.endswith(".lock") for name in names):
             children.clear()  # another command's folder
             continue
-        for name in filter(_DRAFT.fullmatch, names):
+        for name in filter(_PART_FILE.fullmatch, names):
             Path(parent, name).unlink(missing_ok=True)
 
 
@@ -78,5 +78,5 @@ def list_folder(folder: Path) -> list[Path]:
     """The entries of `folder` in name order, without hidden files and what macOS and Windows leave behind."""
     if not folder.is_dir():
         raise InputError(f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}")
-    names = sorted(name for name in os.listdir(folder) if not name.startswith(".") and name.lower() not in _LITTER)
-    return [folder / name for name in names]
+    names = sorted(os.listdir(folder))
+    return [folder / name for name in names if not name.startswith(".") and name.lower() not in _SYSTEM_FILES]
