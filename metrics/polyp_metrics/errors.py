@@ -8,5 +8,5 @@ class InputError(ValueError):
 
 
 def abridge(names: Sequence[object], most: int = 25) -> str:
-    """Names for a message, cut short when there are many."""
+    """Names for a message. Of a long list, only the first are shown."""
     return ", ".join(map(str, names[:most])) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -10,8 +10,7 @@ from pathlib import Path
 from etils import epath
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats.images import IMAGE_SUFFIXES
-from polyp_metrics.formats.pairing import IMAGE_FOLDERS, MASK_FOLDERS
+from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS
 from polyp_metrics.storage.files import check_text_size, read_text, write_atomic
 
 _DOWNLOADS_AT_ONCE = 32

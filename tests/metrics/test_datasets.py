@@ -74,12 +74,18 @@ def test_a_cluster_file_may_have_another_separator_and_a_title(tmp_path, text):
     assert read_clusters(tmp_path / "c.csv", ["a"]) == {"a": "v,1"}
 
 
+def test_a_cluster_file_may_number_its_rows_under_a_hash_sign(tmp_path):
+    (tmp_path / "c.csv").write_text("#,frame,cluster\n1,a,v1\n")
+    assert read_clusters(tmp_path / "c.csv", ["a"]) == {"a": "v1"}
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
         (b"a,v1\n", "must name the columns"),
         (b"frame,cluster\nb,v1\n", "no cluster for a"),
         (b"frame,cluster\na\n", "line 2"),
+        (b"frame cluster\na patient 1\n", "line 2: has 3 columns"),
         (b"frame,cluster\na,v1\na,v2\n", "line 3: a is already"),
         ("frame,cluster\n".encode("utf-16"), "UTF-8"),
     ],

@@ -10,7 +10,7 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.segmentation import Bootstrap, Protocol, SegmentationAccumulator, score_masks
 from polyp_metrics.segmentation.image import score_image
 from polyp_metrics.segmentation.protocols import DEFINITIONS
-from polyp_metrics.verify.segmentation_references import plain_scores, pysodmetrics_quirk, pysodmetrics_scores
+from polyp_metrics.verify.segmentation_references import known_difference, plain_scores, pysodmetrics_scores
 
 
 def box(rows, columns, shape=(100, 100)):
@@ -57,7 +57,7 @@ def test_random_scenes_agree_with_pysodmetrics_but_for_its_known_quirks(name):
             ours, raw = score_image(truth, prediction, protocol).scores, as_float(prediction)
             for key, theirs in pysodmetrics_scores(truth, raw, protocol).items():
                 agreed.append(np.allclose(ours[key], theirs, rtol=0, atol=1e-9))
-                assert agreed[-1] or pysodmetrics_quirk(key, truth, raw, protocol), key
+                assert agreed[-1] or known_difference(key, truth, raw, protocol), key
     assert np.mean(agreed) > 0.9
 
 

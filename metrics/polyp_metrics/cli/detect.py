@@ -17,7 +17,7 @@ def detect(
     context: typer.Context,
     truth: reading.TruthArgument,
     predictions: reading.PredictionArgument,
-    iou: Annotated[float, typer.Option(help="The least IoU of a match. AP keeps COCO's own.")] = 0.5,
+    iou: Annotated[float, typer.Option(help="The lowest IoU of a match. AP always uses COCO's thresholds.")] = 0.5,
     score_threshold: Annotated[
         float | None, typer.Option(help="Leave out lower scores, except in AP and FROC.")
     ] = None,

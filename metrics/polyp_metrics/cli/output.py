@@ -24,7 +24,7 @@ FormatOption = Annotated[Format, typer.Option("--format", help="How to print the
 IntervalsOption = Annotated[bool, typer.Option("--intervals", help="Add 95% bootstrap intervals.")]
 CompareOption = Annotated[
     list[Path] | None,
-    typer.Option("--compare", metavar="PRED2", help="A second method's predictions, compared in pairs."),
+    typer.Option("--compare", metavar="PRED2", help="A second method's predictions, for a paired comparison."),
 ]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of the bootstrap.")]
 

@@ -12,7 +12,9 @@ from polyp_metrics.storage.files import check_not_inputs, write_atomic
 TruthArgument = Annotated[
     Path, typer.Argument(metavar="GT", help="A mask, a folder of masks, or a folder of data sets.")
 ]
-PredictionArgument = Annotated[Path, typer.Argument(metavar="PRED", help="Predicted masks or maps, laid out alike.")]
+PredictionArgument = Annotated[
+    Path, typer.Argument(metavar="PRED", help="Predicted masks or maps, in the same layout.")
+]
 ProtocolOption = Annotated[str, typer.Option(metavar="NAME", help="default, pranet, soft, max or pooled.")]
 ThresholdOption = Annotated[float, typer.Option(help="A pixel at or above this is predicted polyp.")]
 MissingOption = Annotated[Policy, typer.Option(help="Refuse a missing prediction, score it as empty, or skip it.")]

@@ -125,7 +125,7 @@ class DetectionAccumulator:
         """Add another accumulator's frames to this one, and return this one. A numbered frame in both is an error."""
         if (other.protocol, other.fps) != (self.protocol, self.fps):
             raise InputError("cannot merge accumulators that differ in protocol or fps")
-        self._log.absorb(other._log)
+        self._log.merge(other._log)
         return self
 
     def result(self, *, intervals: bool = False, seed: int = 0) -> Result:

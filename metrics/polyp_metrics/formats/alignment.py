@@ -12,8 +12,8 @@ from polyp_metrics.formats.notes import Notes
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.formats.timeline import Timeline
 
-_MOST_LISTED = 10_000_000  # frames of one video: four days at 30 a second
-_FEWEST_FOR_A_HINT = 10
+_MAX_LISTED_FRAMES = 10_000_000  # frames of one video: four days at 30 a second
+_MIN_FRAMES_FOR_HINT = 10
 
 
 def align_frames(
@@ -47,16 +47,16 @@ def align_frames(
 
 def note_better_offset(pair: Pair, offset: int, notes: Notes) -> None:
     """A video that starts polyp-free has no frame 0 to show how each side counts, but a moving box shows it."""
-    if not pair.truth.timeline.video or min(len(pair.truth), len(pair.predicted)) < _FEWEST_FOR_A_HINT:
+    if not pair.truth.timeline.video or min(len(pair.truth), len(pair.predicted)) < _MIN_FRAMES_FOR_HINT:
         return
-    (our_frames, our_boxes), (their_frames, their_boxes) = _lone_boxes(pair.truth), _lone_boxes(pair.predicted)
-    misfits = {}
+    (our_frames, our_boxes), (their_frames, their_boxes) = _single_boxes(pair.truth), _single_boxes(pair.predicted)
+    errors = {}
     for shift in (0, -1, 1):
         _, ours, theirs = np.intersect1d(our_frames, their_frames + shift, assume_unique=True, return_indices=True)
-        if len(ours) < _FEWEST_FOR_A_HINT:
+        if len(ours) < _MIN_FRAMES_FOR_HINT:
             return
-        misfits[shift] = np.median(np.abs(our_boxes[ours] - their_boxes[theirs]).sum(1))
-    if misfits[best := min(misfits, key=misfits.__getitem__)] < misfits[0] / 2:
+        errors[shift] = np.median(np.abs(our_boxes[ours] - their_boxes[theirs]).sum(1))
+    if errors[best := min(errors, key=errors.__getitem__)] < errors[0] / 2:
         notes.add(
             f"the boxes fit the truth much better with --frame-offset {offset + best}; "
             "check whether one side counts frames from 0.",
@@ -64,7 +64,7 @@ def note_better_offset(pair: Pair, offset: int, notes: Notes) -> None:
         )
 
 
-def _lone_boxes(side: Annotations) -> tuple[np.ndarray, np.ndarray]:
+def _single_boxes(side: Annotations) -> tuple[np.ndarray, np.ndarray]:
     """The first thousand frames that hold just one object, and its box."""
     frames, rows, counts = np.unique(side.frames, return_index=True, return_counts=True)
     return frames[counts == 1][:1000], side.boxes[rows[counts == 1][:1000]]
@@ -185,8 +185,10 @@ def _whole_video(group: str, truth: Annotations, length: int, notes: Notes) -> A
     """List all `length` frames of a video whose truth lists only some."""
     listed = truth.timeline.numbers
     assert listed is not None
-    if length > _MOST_LISTED:
-        raise InputError(f"--frames {length:,} is over the limit of {_MOST_LISTED:,} for a truth that lists its frames")
+    if length > _MAX_LISTED_FRAMES:
+        raise InputError(
+            f"--frames {length:,} is over the limit of {_MAX_LISTED_FRAMES:,} for a truth that lists its frames"
+        )
     first = max(int(listed.min(initial=1)), int(listed.max(initial=0)) - length + 1)
     if listed.min(initial=first) < first:
         raise InputError(f"{truth.source}: the frames of {group} span more than the {length} of --frames")

@@ -35,7 +35,7 @@ class Annotations:
     """Marks the rows that are regions to ignore, not objects."""
     areas: np.ndarray | None = None
     places: np.ndarray | None = None
-    """Where each row stands in `source`, in units of `place_name`."""
+    """Where each row is in `source`, for error messages. `place_name` says what this counts, such as lines."""
     place_name: str = "row"
     source: str = "arrays"
     timeline: Timeline = field(default_factory=Timeline)

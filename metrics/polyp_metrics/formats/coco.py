@@ -13,7 +13,7 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats import rle
 from polyp_metrics.formats.annotations import Annotations
 from polyp_metrics.formats.json_text import Key, Whole, as_label, decode
-from polyp_metrics.formats.names import REAL_COLON_VIDEO, FrameNames, group_names, locate
+from polyp_metrics.formats.names import REAL_COLON_VIDEO, FrameNames, group_and_frame, group_names
 from polyp_metrics.formats.records import AnnotationFiles, already_read, gather_columns
 from polyp_metrics.formats.timeline import Timeline
 
@@ -78,7 +78,7 @@ class _Index:
         """Each image's position by its id as text and by its stem. None where that could be two images."""
         found: dict[str, int | None] = {}
         for position, image in enumerate(self.images):
-            for alias in {str(image.id), locate(image.file_name or str(image.id))[1]}:
+            for alias in {str(image.id), group_and_frame(image.file_name or str(image.id))[1]}:
                 found[alias] = None if alias in found else position
         return found
 

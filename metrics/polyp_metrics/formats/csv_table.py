@@ -11,7 +11,7 @@ import numpy as np
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations, BoxFormat
 from polyp_metrics.formats.mot import read_seqinfo
-from polyp_metrics.formats.names import REAL_COLON_VIDEO, locate
+from polyp_metrics.formats.names import REAL_COLON_VIDEO, group_and_frame
 from polyp_metrics.formats.records import gather_columns
 from polyp_metrics.formats.text import Row, is_number, numbers, read_rows, require_width
 from polyp_metrics.formats.timeline import named_frames
@@ -83,7 +83,7 @@ def read_csv(path: Path) -> dict[str, Annotations]:
         for position in (key, columns.get("video", key)):
             if not row.cells[position]:
                 raise InputError(f"{path}, line {row.line}: the column {header.cells[position]} is empty")
-        group, name = locate(row.cells[key]) if by_name else ("", "")
+        group, name = group_and_frame(row.cells[key]) if by_name else ("", "")
         if "video" in columns:
             group = unicodedata.normalize("NFC", row.cells[columns["video"]])
         groups.setdefault(group, []).append((name, row))

@@ -19,7 +19,7 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 _LOSSY = ("JPEG", "MPO")
 _JPEG_NOISE = 16  # How far JPEG may move the black and the white of a mask.
 _GREEN_AS_GREY = (149, 150)  # Beside it, red is only 76.
-_MOST_LABELS = 32  # A dark mask with more levels than this has soft edges, not class ids.
+_MAX_LABELS = 32  # A dark mask with more levels than this has soft edges, not class ids.
 
 # Some TIFF writers store red, green and blue under the tag for grey. Pillow's table of layouts lacks that case.
 for _byte_order in (TiffImagePlugin.II, TiffImagePlugin.MM):
@@ -62,7 +62,7 @@ def read_mask(path: Path) -> np.ndarray:
         return levels > 128
     if darkest > 1:
         raise InputError(f"{path}: not a mask: its levels run from {darkest} to {peak}, with no black and no white")
-    if len(np.unique(levels)) > _MOST_LABELS:
+    if len(np.unique(levels)) > _MAX_LABELS:
         return levels > (128 if peak > 128 else peak / 2)
     return levels > 0
 
@@ -76,7 +76,7 @@ def read_map(path: Path) -> np.ndarray:
     levels, coloured = _levels(image, path)
     if not coloured:
         return levels
-    if levels.min() == 0 and len(np.unique(levels)) <= _MOST_LABELS and image.format not in _LOSSY:
+    if levels.min() == 0 and len(np.unique(levels)) <= _MAX_LABELS and image.format not in _LOSSY:
         return (levels > 0).astype(np.uint8) * 255
     if levels.min() > _JPEG_NOISE or _is_picture(levels):
         raise InputError(f"{path}: is a colour picture, such as a heat map or an overlay; save the map itself in grey")
@@ -163,7 +163,7 @@ def _deep_colour(path: Path) -> np.ndarray:
 
 def _is_picture(levels: np.ndarray) -> bool:
     middling = np.count_nonzero((levels > 32) & (levels < 224))
-    return int(middling) > levels.size / 4 and len(np.unique(levels)) > 2 * _MOST_LABELS
+    return int(middling) > levels.size / 4 and len(np.unique(levels)) > 2 * _MAX_LABELS
 
 
 def _check_levels(levels: np.ndarray, path: Path) -> None:

@@ -48,9 +48,9 @@ class FrameLog:
         number = as_numpy(frame, "frame")
         if number.size != 1 or not 0 <= number.item() <= MAX_FRAME or number.item() % 1:
             raise InputError(f"frame: expected a whole number from 0 to {MAX_FRAME:,}, not {frame}")
-        self.absorb(FrameLog({group: {int(number.item()): (truth, predicted)}}))
+        self.merge(FrameLog({group: {int(number.item()): (truth, predicted)}}))
 
-    def absorb(self, other: "FrameLog") -> None:
+    def merge(self, other: "FrameLog") -> None:
         """Distributed samplers pad the last batch with repeats, which must not be scored twice."""
         for group, frames in other.numbered.items():
             known = self.numbered.get(group, {})

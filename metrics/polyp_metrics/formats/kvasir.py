@@ -7,7 +7,7 @@ import msgspec
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations
 from polyp_metrics.formats.json_text import Key, Positive, as_label, decode, first_given
-from polyp_metrics.formats.names import locate
+from polyp_metrics.formats.names import group_and_frame
 from polyp_metrics.formats.records import Record, gather
 from polyp_metrics.formats.timeline import named_frames
 
@@ -35,7 +35,7 @@ def read_kvasir(path: Path, text: str) -> Annotations:
         raise InputError(f"{path}: an image, or its bbox list, appears twice")
     frames = [[_record(name, box) for box in image.bbox] for name, image in images.items()]
     sizes = [(image.width, image.height) for image in images.values()]
-    return gather(frames, "xyxy", named_frames([locate(name)[1] for name in images], sizes), path, "image")
+    return gather(frames, "xyxy", named_frames([group_and_frame(name)[1] for name in images], sizes), path, "image")
 
 
 def _record(name: str, box: _Box) -> Record:

@@ -8,7 +8,7 @@ from pathlib import Path
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats import csv_table, ldpolyp, mot, voc, yolo
 from polyp_metrics.formats.annotations import Annotations, no_objects
-from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES, locate
+from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES, group_and_frame
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.formats.records import AnnotationFiles, FrameFiles, FrameFormat, Groups, VideoFormat, already_read
 from polyp_metrics.formats.text import split_rows
@@ -18,7 +18,7 @@ _KINDS = {".xml": "xml", ".json": "json", ".txt": "text", ".csv": "text", ".tsv"
 _KINDS |= dict.fromkeys(IMAGE_SUFFIXES, "image")
 _SIDE_FILES = ("readme", "license", "licence", "classes.txt", "lesion_info.csv", "video_info.csv", "pedestrian_")
 _FRAME_FOLDERS = frozenset({"img1", "frame", "frames", *IMAGE_FOLDERS})
-_DEEPEST = 12
+_MAX_DEPTH = 12
 _SAMPLE_LINES = 30
 _SAMPLE_CHARACTERS = 2**16
 
@@ -77,8 +77,8 @@ def video_name(file: Path) -> str:
 
 
 def _walk(folder: Path, depth: int = 0) -> Iterator[Path]:
-    if depth > _DEEPEST:
-        raise InputError(f"{folder}: folders are nested more than {_DEEPEST} deep, or a link loops")
+    if depth > _MAX_DEPTH:
+        raise InputError(f"{folder}: folders are nested more than {_MAX_DEPTH} deep, or a link loops")
     for path in list_folder(folder):
         if not path.is_dir():
             if path.suffix.lower() in _KINDS and not path.name.lower().startswith(_SIDE_FILES):
@@ -114,7 +114,7 @@ def _by_frame(path: Path, files: Sequence[Path], kind: FrameFormat, truth: Annot
     lone = truth.path.name if truth and truth.one_file_a_frame and truth.path.is_file() else None
     groups: dict[str, dict[str, Path]] = {}
     for file in sorted(files, key=str):
-        group, stem = locate(lone if lone and file == path else "/".join(file.parts[len(root.parts) :]))
+        group, stem = group_and_frame(lone if lone and file == path else "/".join(file.parts[len(root.parts) :]))
         if groups.setdefault(group, {}).setdefault(stem, file) != file:
             raise InputError(f"{groups[group][stem]} and {file} are the same frame; keep one of them")
     readers = {group: partial(kind.read, FrameFiles(root, group, paths)) for group, paths in groups.items()}

@@ -17,7 +17,7 @@ from polyp_metrics.parallel import map_in_threads
 
 
 def read_mask_images(files: FrameFiles, options: ReadOptions, scale: int | None) -> Annotations:
-    """Truth if `scale` is None. Otherwise maps cut at half of `scale`; a region's score is its mean probability."""
+    """Truth if `scale` is None. Otherwise maps, with a threshold of 0.5; a region's score is its mean probability."""
 
     def read(path: Path) -> tuple[list[Record], Size]:
         probability = None if scale is None else np.divide(*read_levels(path, scale))

@@ -18,7 +18,7 @@ _MOT_COLUMNS = "frame, id, x, y, width, height"
 
 
 def read_mot(path: Path) -> Annotations:
-    table, lines = _read_clean(path) or _read_untidy(path)
+    table, lines = _read_fast(path) or _read_general(path)
     if not len(table):
         return no_objects(str(path), read_seqinfo(path))
     if table.shape[1] < 6:
@@ -99,7 +99,7 @@ def read_seqinfo(path: Path, size: np.ndarray | None = None) -> Timeline:
     return Timeline(video=True, sizes=size, length=int(length) if length else None, fps=fps)
 
 
-def _read_clean(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
+def _read_fast(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
     """NumPy's parser is ten times faster than the general one, but needs commas and a row on every line.
 
     It reads the file itself, in pieces: a list of the lines would take several times the file's size in memory.
@@ -116,7 +116,7 @@ def _read_clean(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
     return (table, np.arange(1, n_lines + 1)) if len(table) == n_lines else None
 
 
-def _read_untidy(path: Path) -> tuple[np.ndarray, np.ndarray]:
+def _read_general(path: Path) -> tuple[np.ndarray, np.ndarray]:
     rows = [row for row in read_rows(path) if not row.cells[0].startswith("#")]
     for row in rows:
         while not row.cells[-1]:

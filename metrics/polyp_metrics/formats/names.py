@@ -24,7 +24,7 @@ _LAYOUT_FOLDERS = {"", ".", "annotation", "annotations", "frame", "frames", "lab
 _HISTOLOGY = {"ad": "AD", "adenoma": "AD", "adenomatous": "AD", "hp": "HP", "hyperplastic": "HP"}
 
 
-def locate(path: str) -> tuple[str, str]:
+def group_and_frame(path: str) -> tuple[str, str]:
     """The group and the frame name of a relative path. The group is empty for a frame in no folder of its own."""
     if not path.isascii():
         path = unicodedata.normalize("NFC", path)  # macOS stores accented letters decomposed.
@@ -38,10 +38,10 @@ def locate(path: str) -> tuple[str, str]:
 
 
 def group_names(paths: Sequence[str]) -> list[str]:
-    """The group of each path, as `locate` gives it, but quickly for a large data set."""
+    """The group of each path, as `group_and_frame` gives it, but quickly for a large data set."""
     everything = "\n".join(paths)
     if not everything.isascii() or "\\" in everything or _REAL_COLON_HINT.search(everything):
-        return [locate(path)[0] for path in paths]
+        return [group_and_frame(path)[0] for path in paths]
     return [_group(path.rpartition("/")[0]) for path in paths] if "/" in everything else [""] * len(paths)
 
 
@@ -53,7 +53,7 @@ class FrameNames(Sequence[str]):
 
     @cached_property
     def _names(self) -> list[str]:
-        return [locate(self._paths[position])[1] for position in self._positions.tolist()]
+        return [group_and_frame(self._paths[position])[1] for position in self._positions.tolist()]
 
     def __getitem__(self, index: Any) -> Any:
         return self._names[index]

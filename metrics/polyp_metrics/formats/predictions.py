@@ -10,7 +10,7 @@ import numpy as np
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import describe_size, read_map
 
-_SUSPICIOUS_RUN = 5
+_MIN_MAPS_FOR_HINT = 5
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def reading_notes(name: str, readings: Sequence[Reading], threshold: float) -> l
     elif faint := sum(reading.polyp and reading.peak == 1 / 255 for reading in readings):
         notes.append(f"{name}: {faint} predictions for polyps peak at 1 of 255, and were read as maps, not as labels.")
     healthy_peaks = [reading.peak for reading in readings if not reading.polyp]
-    if len(healthy_peaks) >= _SUSPICIOUS_RUN and min(healthy_peaks) >= 254 / 255:
+    if len(healthy_peaks) >= _MIN_MAPS_FOR_HINT and min(healthy_peaks) >= 254 / 255:
         notes.append(
             f"{name}: all {len(healthy_peaks)} predictions for polyp-free frames reach the top of the scale. "
             "If each map was min-max stretched before it was saved, their false alarms are overstated."

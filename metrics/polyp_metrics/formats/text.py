@@ -39,7 +39,10 @@ def read_table(path: Path, names: Sequence[str]) -> tuple[list[str], list[Row]]:
         for position, row in enumerate(rows):
             header = [re.sub(r"\W+", "_", cell.lower()) for cell in row.cells]
             if set(names) <= set(header):
-                return header, _filled(rows[position + 1 :])
+                body = _filled(rows[position + 1 :])
+                if separator is None:  # A space inside a value would move the cells after it.
+                    require_width(path, body, len(header), f"the header has {len(header)}")
+                return header, body
     raise InputError(f"{path}: a header line must name the columns {' and '.join(names)}")
 
 

@@ -36,7 +36,7 @@ class Timeline:
         return 0 if self.numbers is None or not len(self.numbers) else int(np.ptp(self.numbers)) + 1 - len(self.numbers)
 
     def positions(self, frames: np.ndarray) -> np.ndarray:
-        """Where each of `frames` stands among the listed ones, or -1."""
+        """The position of each of `frames` among the listed ones, or -1."""
         if self.numbers is None or not len(self.numbers):
             return np.full(len(frames), -1)
         order = np.argsort(self.numbers, stable=True)

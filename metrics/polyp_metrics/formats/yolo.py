@@ -12,7 +12,7 @@ from polyp_metrics.formats.records import FrameFiles, Record
 from polyp_metrics.formats.text import Row, is_number, numbers, read_rows, to_number
 from polyp_metrics.storage.files import list_folder
 
-_MOST_FRACTION = 1.5  # Detectors let a box hang over the frame's edge.
+_MAX_FRACTION = 1.5  # Detectors let a box hang over the frame's edge.
 
 
 def is_yolo(row: Row, line: str) -> bool:
@@ -20,7 +20,7 @@ def is_yolo(row: Row, line: str) -> bool:
     cells = row.cells
     if len(line.split()) < 5 or ", " in line or len(cells) < 5 or not all(map(is_number, cells)):
         return False
-    return len(cells) == 5 or all(abs(to_number(cell)) <= _MOST_FRACTION for cell in cells[1:5])
+    return len(cells) == 5 or all(abs(to_number(cell)) <= _MAX_FRACTION for cell in cells[1:5])
 
 
 def read_yolo(files: FrameFiles) -> Annotations:
@@ -54,7 +54,7 @@ def _record(path: Path, row: Row) -> Record:
     is_box = len(values) < 6 or (len(values) == 6 and row.cells[-1].lstrip("-").isdigit())
     end = 4 if is_box else len(values) // 2 * 2
     box, extras = values[:end], values[end:]
-    if not all(abs(value) <= _MOST_FRACTION for value in box):
+    if not all(abs(value) <= _MAX_FRACTION for value in box):
         raise InputError(f"{path}, line {row.line}: YOLO coordinates are fractions of the frame, from 0 to 1")
     if label % 1 or (extras and not 0 <= extras[0] <= 1):
         raise InputError(

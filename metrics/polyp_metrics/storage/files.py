@@ -17,7 +17,7 @@ _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system
 def write_atomic(path: Path, data: bytes | str, *, durable: bool = False) -> None:
     """Write `data` (text as UTF-8) so that a reader sees the old file or the new one, never a part.
 
-    `durable` makes that hold through a power cut too, for what cannot be made again.
+    `durable` makes that hold through a power failure too, for files that cannot be made again.
     """
     if path.exists() and not path.is_file():  # The rename would replace a device such as /dev/null.
         raise InputError(f"{path}: not a regular file, so it cannot be written")
@@ -58,13 +58,13 @@ def check_text_size(path: object, size: int) -> None:
         raise InputError(f"{path}: the file is over the limit of {MAX_TEXT_BYTES // 2**30} GiB")
 
 
-def read_text(path: Path, most_characters: int = -1) -> str:
+def read_text(path: Path, max_characters: int = -1) -> str:
     try:
         if path.exists() and not path.is_file():  # A pipe would lose the lines read to tell its format.
             raise InputError(f"{path}: not a regular file; save it to one first")
         check_text_size(path, path.stat().st_size)
         with open(path, encoding="utf-8-sig") as file:
-            text = file.read(most_characters)
+            text = file.read(max_characters)
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it with the encoding UTF-8") from None
     except OSError as error:

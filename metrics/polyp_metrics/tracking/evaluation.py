@@ -88,7 +88,7 @@ class TrackingAccumulator:
 
     def merge(self, other: "TrackingAccumulator") -> Self:
         """Add another accumulator's frames to this one, and return this one. A frame in both is an error."""
-        self._log.absorb(other._log)
+        self._log.merge(other._log)
         return self
 
     def result(self, *, intervals: bool = False, seed: int = 0) -> Result:

@@ -20,10 +20,10 @@ from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.names import class_labels
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.storage.results import ratio
-from polyp_metrics.verify.verdict import OURS, Verdict, conclude, differences
+from polyp_metrics.verify.verdict import OURS, Verdict, differences, make_verdict
 
 PEER = "pycocotools"
-_COCO_MOST = 100
+_COCO_MAX_DETS = 100
 _OUTCOMES = {-1: "ignored", 0: "a false positive", 1: "a hit"}
 
 
@@ -52,15 +52,15 @@ def verify_detection(truth: Path, predictions: Path, options: ReadOptions) -> Ve
     problems += differences(ours, theirs, PEER)
     problems += [f"{key} is defined on only one side" for key in theirs if (ours[key] is None) != (theirs[key] is None)]
 
-    if without_classes.params.maxDets[0] > _COCO_MOST:
-        notes.add(f"a frame has over {_COCO_MOST} predictions. All count here, so the cap of {PEER} was raised.")
+    if without_classes.params.maxDets[0] > _COCO_MAX_DETS:
+        notes.add(f"a frame has over {_COCO_MAX_DETS} predictions. All count here, so the cap of {PEER} was raised.")
     if inputs.truth.format == "COCO":
         notes.add(f"annotations were renumbered from 1, because {PEER} counts a match with the id 0 as a miss.")
     if None in theirs.values():
         notes.add(f"a score with no truth to measure is null here, and -1 in the summary of {PEER}.")
     protocol = {"name": "default", "task": "detection", **inputs.protocol()}
     columns = {OURS: {key: ours[key] for key in theirs}, PEER: theirs}
-    return conclude(protocol, columns, len(pairs), notes.sentences(), problems)
+    return make_verdict(protocol, columns, len(pairs), notes.sentences(), problems)
 
 
 def _evaluate(pairs: Sequence[Pair], classes: Sequence[str], masks: bool) -> COCOeval:
@@ -90,7 +90,7 @@ def _evaluate(pairs: Sequence[Pair], classes: Sequence[str], masks: bool) -> COC
         sets = [_coco(objects, len(images), len(classes)) for objects in (true_objects, predictions)]
         evaluation = COCOeval(*sets, "segm" if masks else "bbox")
         most = np.bincount([entry["image_id"] for entry in predictions]).max() if predictions else 0
-        evaluation.params.maxDets = [max(_COCO_MOST, int(most))]
+        evaluation.params.maxDets = [max(_COCO_MAX_DETS, int(most))]
         evaluation.params.areaRng[0][1] = np.inf
         evaluation.evaluate()
         evaluation.accumulate()

@@ -15,7 +15,7 @@ from polyp_metrics.segmentation.summary import summarise
 from polyp_metrics.storage.results import defined
 from polyp_metrics.verify import segmentation_references as references
 from polyp_metrics.verify.segmentation_references import Scores
-from polyp_metrics.verify.verdict import OURS, Verdict, conclude, describe_gap
+from polyp_metrics.verify.verdict import OURS, Verdict, describe_gap, make_verdict
 
 PLAIN, PEER = "plain NumPy", "pysodmetrics"
 
@@ -24,7 +24,7 @@ def verify_segmentation(truth: Path, prediction: Path, protocol: Protocol, missi
     """Check our scores against the plain implementation, and against pysodmetrics if it is installed."""
     pairing = pair_files(truth, prediction, missing)
     scales, has_peer = folder_scales(pairing.pairs), find_spec("py_sod_metrics") is not None
-    images, areas, problems, quirks = [], [], [], Counter[str]()
+    images, areas, problems, known = [], [], [], Counter[str]()
     theirs: dict[str, list[Scores]] = {PLAIN: []} | ({PEER: []} if has_peer else {})
     for pair in pairing.pairs:
         mask, levels, _ = read_arrays(pair, scales)
@@ -40,8 +40,8 @@ def verify_segmentation(truth: Path, prediction: Path, protocol: Protocol, missi
             for key in protocol.keys if name == PLAIN else scores:
                 if (gap := describe_gap(images[-1].scores.get(key), scores.get(key))) is None:
                     continue
-                if name == PEER and (reason := references.pysodmetrics_quirk(key, mask, raw, protocol)):
-                    quirks[f"{PEER} differs in {key}, as is known: {reason}"] += 1
+                if name == PEER and (reason := references.known_difference(key, mask, raw, protocol)):
+                    known[f"{PEER} differs in {key}, as is known: {reason}"] += 1
                 else:
                     problems.append(f"{pair.truth} and {pair.prediction}: {key} is {gap} in {name}")
 
@@ -53,10 +53,10 @@ def verify_segmentation(truth: Path, prediction: Path, protocol: Protocol, missi
     gaps = {key: describe_gap(columns[OURS][key], columns[PLAIN].get(key)) for key in protocol.keys}
     problems += [f"over all images: {key} is {gap} in {PLAIN}" for key, gap in gaps.items() if gap]
 
-    notes = [*pairing.notes, *(f"{quirk} (images: {count})." for quirk, count in quirks.items())]
+    notes = [*pairing.notes, *(f"{difference} (images: {count})." for difference, count in known.items())]
     if not has_peer:
         notes.append(f"{PEER} is not installed, so it was not run; docs/verify.md says how to add it.")
-    return conclude(protocol.describe(), columns, len(images), notes, problems)
+    return make_verdict(protocol.describe(), columns, len(images), notes, problems)
 
 
 def _means(images: Sequence[Scores], protocol: Protocol) -> dict[str, float | None]:

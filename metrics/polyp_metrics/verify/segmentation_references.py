@@ -57,7 +57,7 @@ def pysodmetrics_scores(truth: np.ndarray, raw: np.ndarray, protocol: Protocol) 
     soft, scores = stretched(raw, protocol), Scores()
     if protocol.structure:
         meters = sod.WeightedFmeasure(), sod.Smeasure(), sod.Emeasure(), sod.MAE()
-        with warnings.catch_warnings(action="ignore"):  # It warns of the NaN that `pysodmetrics_quirk` explains.
+        with warnings.catch_warnings(action="ignore"):  # It warns of the NaN that `known_difference` explains.
             for meter in meters:
                 meter.step(soft, truth, normalize=False)
         found = {key: value for meter in meters for key, value in meter.get_results().items()}
@@ -74,7 +74,7 @@ def pysodmetrics_scores(truth: np.ndarray, raw: np.ndarray, protocol: Protocol) 
     return scores
 
 
-def pysodmetrics_quirk(key: str, truth: np.ndarray, raw: np.ndarray, protocol: Protocol) -> str | None:
+def known_difference(key: str, truth: np.ndarray, raw: np.ndarray, protocol: Protocol) -> str | None:
     """The known reason, if there is one, why pysodmetrics gives another value of this score on this image."""
     soft = stretched(raw, protocol)
     if key == "s_measure":

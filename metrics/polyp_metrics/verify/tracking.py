@@ -17,7 +17,7 @@ from polyp_metrics.tracking.scene import MATCH_IOU, Benchmark, Scene, build_scen
 from polyp_metrics.tracking.scores import TrackingScores, score_scene
 from polyp_metrics.verify import motmetrics_peer, trackeval_peer
 from polyp_metrics.verify.trackeval_peer import MatchesByFrame, Prepared
-from polyp_metrics.verify.verdict import OURS, Scores, Verdict, conclude, describe_gap, differences
+from polyp_metrics.verify.verdict import OURS, Scores, Verdict, describe_gap, differences, make_verdict
 
 
 def verify_tracking(truth: Path, predictions: Path, options: ReadOptions, benchmark: Benchmark | None) -> Verdict:
@@ -50,7 +50,7 @@ def verify_tracking(truth: Path, predictions: Path, options: ReadOptions, benchm
         columns[motmetrics_peer.NAME] = motmetrics_peer.evaluate(list(accumulators.values()))
         notes.add("motmetrics reports MOTP as 1 - IoU; the table shows it turned back into IoU.")
     protocol = {"name": benchmark or "default", "task": "tracking", **inputs.protocol()}
-    return conclude(protocol, columns, len(ours), notes.sentences(), problems)
+    return make_verdict(protocol, columns, len(ours), notes.sentences(), problems)
 
 
 def _peer_rows(pair: Pair, scene: Scene, benchmark: Benchmark | None, notes: Notes) -> tuple[Annotations, Annotations]:

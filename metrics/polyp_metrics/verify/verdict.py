@@ -32,7 +32,7 @@ class Verdict:
         return Table(["Score", *columns], rows, f"Protocol {self.result.protocol['name']}", digits=9)
 
 
-def conclude(
+def make_verdict(
     protocol: Mapping[str, Any], columns: Mapping[str, Scores], n: int, notes: Sequence[str], problems: Sequence[str]
 ) -> Verdict:
     summary = {"agree": not problems, "n": n, "tolerance": TOLERANCE}
