@@ -1,4 +1,7 @@
-"""Open a file or a folder of annotations: find the files, and tell their format."""
+"""Open a file or a folder of annotations: find the files, tell their format, and choose its reader.
+
+The readers for XML, JSON and images are imported on first use, so that scoring text files does not wait for them.
+"""
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats import csv_table, ldpolyp, mot, voc, yolo
+from polyp_metrics.formats import csv_table, ldpolyp, mot, yolo
 from polyp_metrics.formats.annotations import Annotations, no_objects
 from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES, group_and_frame
 from polyp_metrics.formats.options import ReadOptions
@@ -24,7 +27,6 @@ _SAMPLE_CHARACTERS = 2**16
 
 Format = FrameFormat | VideoFormat
 
-VOC = FrameFormat("VOC", voc.read_voc)
 YOLO = FrameFormat("YOLO", yolo.read_yolo, sparse=True)
 LDPOLYP = FrameFormat("LDPolypVideo", ldpolyp.read_ldpolyp)
 MOT = VideoFormat("MOTChallenge", mot.read_mot)
@@ -39,9 +41,10 @@ def open_annotations(path: Path, options: ReadOptions, truth: AnnotationFiles | 
     files = _annotation_files(path) if path.is_dir() else [path]
     kind = _KINDS.get(files[0].suffix.lower(), "text")
     if kind == "xml":
-        return _by_frame(path, files, VOC, truth)
+        from polyp_metrics.formats.voc import read_voc
+
+        return _by_frame(path, files, FrameFormat("VOC", read_voc), truth)
     if kind == "image":
-        # OpenCV is slow to import, and only this format needs it.
         from polyp_metrics.formats.mask_images import read_mask_images
         from polyp_metrics.formats.predictions import full_scale
 
