@@ -1,43 +1,61 @@
 """Detection scores as functions of how often each video or image is drawn, for the bootstrap.
 
-AP is not a function of summed counts. Each unit's row is therefore an indicator of that unit, so that the summed rows
-which `resampling` hands to a statistic are the weights of the units.
+AP is not a function of summed counts. So the videos or images are put into blocks, and the row of a block is 1 at its
+own position and 0 elsewhere. The sum of the drawn rows then says how often each block was drawn: its weight.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from polyp_metrics.detection.matches import FALSE, HIT, Matches
 from polyp_metrics.detection.ranking import average_precision, rank
-from polyp_metrics.detection.summary import duration
-from polyp_metrics.detection.videos import find_lesions
+from polyp_metrics.detection.scores import CLASS_F1, RESAMPLED_SCORES
+from polyp_metrics.detection.videos import duration, find_lesions
 from polyp_metrics.errors import InputError
-from polyp_metrics.stats.resampling import Statistic
+from polyp_metrics.stats.scores import Score
+from polyp_metrics.stats.summaries import Resampler
 
 MOST_BLOCKS = 1_000
-"""More units than this are dealt at random into this many blocks, which are as independent as the units."""
+"""More videos or images than this are put at random into this many blocks, which are just as independent."""
 
 
 @dataclass(frozen=True, eq=False)
-class Resampling:
-    kind: str
-    n_units: int
-    rows: list[np.ndarray]
-    """For each method, the indicator rows of its blocks."""
-    statistics: dict[str, Statistic]
+class _Resamples:
+    """Like `summary.Totals`, with a value for each resample. A count is summed only when a score asks for it."""
+
+    by_block: Mapping[str, np.ndarray]
+    by_class_and_block: Mapping[str, np.ndarray]
+    outcomes: np.ndarray
+    """The ranked predictions' outcomes at COCO's thresholds."""
+    blocks: np.ndarray
+    """The block of each ranked prediction."""
+    weights: np.ndarray
+
+    def __getattr__(self, count: str) -> Any:
+        return self.by_block[count] @ self.weights.T
+
+    def average_precision(self, thresholds: slice) -> np.ndarray:
+        outcomes, truth = self.outcomes[:, thresholds], self.by_block["truth"]
+        return np.array([average_precision(outcomes, w @ truth, w[self.blocks]).mean() for w in self.weights])
+
+    def mean_over_classes(self, score: Score) -> Any:
+        values = score.compute(replace(self, by_block=self.by_class_and_block))
+        return np.nansum(values, 0) / np.isfinite(values).sum(0)
 
 
-def prepare_resampling(methods: Sequence[Sequence[Matches]], classes: Sequence[str], seed: int) -> Resampling:
+def resampler(methods: Sequence[Sequence[Matches]], classes: Sequence[str], seed: int) -> Resampler:
     """For one method, or for two on the same frames."""
     by_video = any(group.timeline.video for group in methods[0])
     frames = [None if by_video else _listed_frames(same) for same in zip(*methods, strict=True)]
     sizes = [1 if listed is None else len(listed) for listed in frames]
-    n_units = sum(sizes)
-    n = min(n_units, MOST_BLOCKS)
-    dealt = np.arange(n_units) if n == n_units else np.random.default_rng(seed).permutation(n_units) % n
-    blocks = np.split(dealt, np.cumsum(sizes)[:-1])
+    total = sum(sizes)
+    n = min(total, MOST_BLOCKS)
+    assigned = np.arange(total) if n == total else np.random.default_rng(seed).permutation(total) % n
+    blocks = np.split(assigned, np.cumsum(sizes)[:-1])
     members = [
         (group, listed, own + n * method)
         for method, groups in enumerate(methods)
@@ -45,7 +63,8 @@ def prepare_resampling(methods: Sequence[Sequence[Matches]], classes: Sequence[s
     ]
     width = n * len(methods)
     rows = [np.eye(n, width, n * method) for method in range(len(methods))]
-    return Resampling("video" if by_video else "image", n_units, rows, _statistics(members, width, classes))
+    scores = [score for score in RESAMPLED_SCORES if score is not CLASS_F1 or len(classes) > 1]
+    return Resampler("video" if by_video else "image", total, rows, _count(members, width, classes), scores, seed)
 
 
 def _listed_frames(same_group: Sequence[Matches]) -> np.ndarray:
@@ -59,9 +78,11 @@ def _listed_frames(same_group: Sequence[Matches]) -> np.ndarray:
     return np.concatenate([np.arange(len(seen) - timeline.length, 0), seen])
 
 
-def _statistics(
+def _count(
     members: Sequence[tuple[Matches, np.ndarray | None, np.ndarray]], width: int, classes: Sequence[str]
-) -> dict[str, Statistic]:
+) -> Callable[[np.ndarray], _Resamples]:
+    """Count each block once. A member is a group, its images (None for a video), and their blocks."""
+
     def blocks_of(frames: np.ndarray, listed: np.ndarray | None, blocks: np.ndarray) -> np.ndarray:
         return blocks[np.zeros(len(frames), int) if listed is None else listed.searchsorted(frames)]
 
@@ -70,46 +91,23 @@ def _statistics(
     owner = np.concatenate([blocks_of(g.predicted.frames, listed, own) for g, listed, own in members])[ranking.order]
     true_owner = np.concatenate([blocks_of(g.truth.frames, listed, own) for g, listed, own in members])
 
-    def tally(outcomes: np.ndarray, rows: np.ndarray | bool, true_rows: np.ndarray | bool) -> np.ndarray:
-        tp, fp = (
-            np.bincount(owner[predicted.kept & rows & (outcomes == kind)], minlength=width) for kind in (HIT, FALSE)
-        )
-        return np.array([tp, fp, np.bincount(true_owner[truth.counted[:, 0] & true_rows], minlength=width)], float)
+    def count_boxes(outcomes: np.ndarray, rows: np.ndarray | bool, true_rows: np.ndarray | bool) -> dict[str, Any]:
+        boxes = {
+            "tp": owner[predicted.kept & rows & (outcomes == HIT)],
+            "fp": owner[predicted.kept & rows & (outcomes == FALSE)],
+            "truth": true_owner[truth.counted[:, 0] & true_rows],
+        }
+        return {name: np.bincount(blocks, minlength=width).astype(float) for name, blocks in boxes.items()}
 
-    tp, fp, n_truth = tally(predicted.outcomes[:, 0, 0], True, True)
-    frames, minutes, lesions, found, delay = np.zeros((5, width))
+    counts = count_boxes(predicted.outcomes[:, 0, 0], True, True)
+    each = [count_boxes(predicted.class_outcomes[:, 0], predicted.labels == c, truth.labels == c) for c in classes]
+    by_class = {name: np.array([of_class[name] for of_class in each]) for name in counts}
+    counts |= {name: np.zeros(width) for name in ("frames", "minutes", "lesions", "found", "total_delay")}
     for group, listed, blocks in members:
-        np.add.at(frames, blocks, duration([group])[0] if listed is None else 1)
-        minutes[blocks[:1]] += duration([group])[1]
-        seen = find_lesions(group)
-        lesions[blocks[:1]] += np.nan if seen is None else len(seen.best_scores)
-        found[blocks[:1]] += np.nan if seen is None else len(seen.delays)
-        delay[blocks[:1]] += np.nan if seen is None else seen.delays.sum()
-
-    def share(numerator: np.ndarray, denominator: np.ndarray) -> Statistic:
-        return lambda weights: (weights @ numerator) / (weights @ denominator)
-
-    def precision_over(thresholds: slice) -> Statistic:
-        outcomes = np.asfortranarray(predicted.outcomes[:, 0, thresholds])
-        return lambda weights: np.array([average_precision(outcomes, w @ n_truth, w[owner]).mean() for w in weights])
-
-    def classification_f1(weights: np.ndarray) -> np.ndarray:
-        hits, false, true = np.moveaxis(by_class @ weights.T, 1, 0)
-        scores = 2 * hits / (hits + false + true)
-        return np.nansum(scores, 0) / np.isfinite(scores).sum(0)
-
-    by_class = np.array(
-        [tally(predicted.class_outcomes[:, 0], predicted.labels == c, truth.labels == c) for c in classes]
-    )
-    return {
-        "precision": share(tp, tp + fp),
-        "recall": share(tp, n_truth),
-        "f1": share(2 * tp, tp + fp + n_truth),
-        "ap50": precision_over(slice(1, 2)),
-        "ap": precision_over(slice(1, None)),
-        **({"classification_f1": classification_f1} if len(classes) > 1 else {}),
-        "fp_per_frame": share(fp, frames),
-        "fp_per_minute": share(fp, minutes),
-        "lesion_recall": share(found, lesions),
-        "delay_frames": share(delay, found),
-    }
+        (frames, minutes), lesions, first = duration([group]), find_lesions(group), blocks[:1]
+        np.add.at(counts["frames"], blocks, frames if listed is None else 1)
+        counts["minutes"][first] += minutes
+        counts["lesions"][first] += len(lesions.best_scores) if lesions else np.nan
+        counts["found"][first] += len(lesions.delays) if lesions else np.nan
+        counts["total_delay"][first] += lesions.delays.sum() if lesions else np.nan
+    return partial(_Resamples, counts, by_class, np.asfortranarray(predicted.outcomes[:, 0, 1:]), owner)

@@ -1,21 +1,19 @@
-"""Scores for each class, and the confusion between them."""
+"""Which classes are scored, and the confusion between them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from polyp_metrics.detection.matches import FALSE, HIT, Matches
-from polyp_metrics.detection.ranking import Ranking, average_precision
+from polyp_metrics.detection.ranking import Ranking
 from polyp_metrics.errors import abridge
 from polyp_metrics.formats.notes import Notes
-from polyp_metrics.storage.results import defined, ratio
 
 _MOST_CLASSES = 2_000
 
 
 def comparable_classes(groups: Sequence[Matches], notes: Notes) -> list[str]:
-    """The classes to score, or none if the two sides do not speak of the same ones."""
+    """The classes to score, or none if the two sides do not use the same ones."""
     true = {label for group in groups for label in group.truth.labels[group.truth.counted[:, 0]].tolist()}
     predicted = {label for group in groups for label in group.predicted.labels.tolist()}
     both = true | predicted
@@ -35,36 +33,13 @@ def comparable_classes(groups: Sequence[Matches], notes: Notes) -> list[str]:
     return sorted(both)
 
 
-def class_scores(ranking: Ranking, classes: Sequence[str]) -> dict[str, dict[str, Any]]:
-    """A polyp with the wrong class is a false positive for the class given and a miss for its own."""
-    predicted, truth = ranking.predicted, ranking.truth
-    scores = {}
-    for name in classes:
-        rows, n_truth = predicted.labels == name, int(np.sum(truth.counted[:, 0] & (truth.labels == name)))
-        outcomes = predicted.class_outcomes[rows & predicted.kept, 0]
-        tp, fp = int(np.sum(outcomes == HIT)), int(np.sum(outcomes == FALSE))
-        precisions = average_precision(predicted.class_outcomes[rows, 1:], n_truth)
-        scores[name] = {
-            "precision": ratio(tp, tp + fp),
-            "recall": ratio(tp, n_truth),
-            "f1": ratio(2 * tp, tp + fp + n_truth),
-            "ap50": defined(precisions[0]),
-            "ap": defined(precisions.mean()),
-            "tp": tp,
-            "fp": fp,
-            "fn": n_truth - tp,
-        }
-    return scores
-
-
 def confusion_matrix(ranking: Ranking, classes: Sequence[str]) -> np.ndarray:
     """Rows are true classes and columns predicted ones. The last row is "no polyp" and the last column "missed"."""
     predicted, n = ranking.predicted, len(classes)
     outcomes = predicted.class_outcomes[:, 0]
     rows = np.where(outcomes == HIT, predicted.labels, predicted.mistaken_for)
-    cells = np.where(rows == "", n, np.searchsorted(classes, rows)) * (n + 1) + np.searchsorted(
-        classes, predicted.labels
-    )
+    columns = np.searchsorted(classes, predicted.labels)
+    cells = np.where(rows == "", n, np.searchsorted(classes, rows)) * (n + 1) + columns
     matrix = np.bincount(cells[predicted.kept & (outcomes >= FALSE)], minlength=(n + 1) ** 2).reshape(n + 1, n + 1)
     true_counts = np.bincount(np.searchsorted(classes, ranking.truth.labels[ranking.truth.counted[:, 0]]), minlength=n)
     matrix[:n, n] = true_counts - matrix[:n].sum(1)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from polyp_metrics.detection.bootstrap import prepare_resampling
+from polyp_metrics.detection.bootstrap import resampler
 from polyp_metrics.detection.classes import comparable_classes
 from polyp_metrics.detection.matches import Matches, match_pair
 from polyp_metrics.detection.protocol import DetectionProtocol
@@ -20,8 +20,7 @@ from polyp_metrics.formats.in_memory import FrameLog, frame_objects, pair_arrays
 from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.notes import UNANNOTATED_GAPS, Notes
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.stats.groups import comparison_entries, interval_entries
-from polyp_metrics.stats.resampling import METHOD, RESAMPLES
+from polyp_metrics.stats.summaries import Resampler, with_comparison
 from polyp_metrics.storage.results import Result
 
 _DEFAULT = DetectionProtocol()
@@ -50,25 +49,16 @@ def score_detection(
     result = replace(result, protocol={**result.protocol, **inputs.protocol()})
     if compare is None:
         return result
-    rival_inputs = Inputs(truth, compare, options)
-    rival = [match_pair(pair, protocol, rival_inputs.notes) for pair in rival_inputs]
-    if _extent(rival) != _extent(groups):
+    second_inputs = Inputs(truth, compare, options)
+    second = [match_pair(pair, protocol, second_inputs.notes) for pair in second_inputs]
+    if _extent(second) != _extent(groups):
         raise InputError(f"{predictions} and {compare} cover different videos or frames, so they cannot be paired")
-    each = comparable_classes(groups, inputs.notes), comparable_classes(rival, rival_inputs.notes)
-    units = prepare_resampling([groups, rival], sorted({*each[0], *each[1]}) if all(each) else [], seed)
-    scores = comparison_entries(units.rows[0], units.rows[1], units.statistics, units.n_units, seed)
-    scores = {key: entry for key, entry in scores.items() if (entry["first"], entry["second"]) != (None, None)}
-    resampling = _describe_resampling(groups, units.kind, inputs.notes, seed)
-    notes = inputs.notes.sentences()
-    return replace(
-        result,
-        protocol={**result.protocol, **resampling},
-        notes=notes + tuple(f"{compare}: {note}" for note in rival_inputs.notes.sentences() if note not in notes),
-        details={
-            **result.details,
-            "comparison": {"first": str(predictions), "second": str(compare), "summary": scores},
-        },
-    )
+    each = comparable_classes(groups, inputs.notes), comparable_classes(second, second_inputs.notes)
+    both = resampler([groups, second], sorted({*each[0], *each[1]}) if all(each) else [], seed)
+    entries = {key: e for key, e in both.comparison().items() if (e["first"], e["second"]) != (None, None)}
+    _note_resampling(both, inputs.notes)
+    result = replace(result, protocol={**result.protocol, **both.describe()}, notes=inputs.notes.sentences())
+    return with_comparison(result, predictions, compare, {"summary": entries}, second_inputs.notes.sentences())
 
 
 def score_boxes(
@@ -147,9 +137,10 @@ def _result(groups: Sequence[Matches], protocol: DetectionProtocol, notes: Notes
     videos = any(group.timeline.video for group in groups)
     description = {"name": "default", "task": "detection", **vars(protocol), "videos": videos}
     if intervals:
-        units = prepare_resampling([groups], classes, seed)
-        summary |= interval_entries(units.rows[0], units.statistics, seed)
-        description |= _describe_resampling(groups, units.kind, notes, seed)
+        resampled = resampler([groups], classes, seed)
+        summary |= resampled.intervals()
+        description |= resampled.describe()
+        _note_resampling(resampled, notes)
     return Result(description, summary, by_group, notes.sentences(), curves(groups, ranking, classes))
 
 
@@ -165,12 +156,11 @@ def _note_what_is_undefined(group: Matches, notes: Notes) -> None:
         notes.add(UNANNOTATED_GAPS, group.name, timeline.gaps)
 
 
-def _describe_resampling(groups: Sequence[Matches], kind: str, notes: Notes, seed: int) -> dict[str, Any]:
-    if kind == "image":
+def _note_resampling(resampled: Resampler, notes: Notes) -> None:
+    if resampled.resampled_by == "image":
         notes.add("images were resampled one by one; if they are frames of videos, see --videos.")
-    elif len(groups) == 1:
+    elif resampled.n == 1:
         notes.add("videos are resampled whole, so one video gives no interval.")
-    return {"intervals": METHOD, "resampled_by": kind, "resamples": RESAMPLES, "seed": seed}
 
 
 def _extent(groups: Sequence[Matches]) -> list[tuple[object, ...]]:

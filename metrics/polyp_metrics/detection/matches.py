@@ -1,4 +1,4 @@
-"""The outcome of every prediction in one video or data set. All detection scores are sums over these."""
+"""The outcome of every prediction in one video or data set. All detection scores are computed from these."""
 
 from dataclasses import dataclass
 

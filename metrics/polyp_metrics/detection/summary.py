@@ -1,49 +1,87 @@
 """From matches to the scores of a group, or of several together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from polyp_metrics.detection.classes import class_scores, confusion_matrix
+from polyp_metrics.detection.classes import confusion_matrix
 from polyp_metrics.detection.matches import AREAS, FALSE, HIT, Matches
 from polyp_metrics.detection.ranking import Ranking, average_precision, froc_curve
-from polyp_metrics.detection.videos import count_false_alarm_events, false_alarm_frames, find_lesions
-from polyp_metrics.storage.results import defined, ratio
+from polyp_metrics.detection.scores import BOX_SCORES, SCORES
+from polyp_metrics.detection.videos import count_alarms, count_false_alarm_events, duration, find_lesions
+from polyp_metrics.stats.scores import Score
+from polyp_metrics.stats.summaries import count_entries, mean_of_defined
+from polyp_metrics.storage.results import defined
 
-_AP75 = 5
+
+@dataclass(frozen=True, eq=False)
+class BoxTotals:
+    """What the scores of one class are computed from. The counts are NumPy numbers, so that 0 / 0 gives NaN."""
+
+    tp: np.integer
+    fp: np.integer
+    truth: np.integer
+    ap_by_size: Mapping[str, np.ndarray]
+    """The AP at each of COCO's thresholds, for some of `AREAS`."""
+
+    def average_precision(self, thresholds: slice) -> float:
+        return float(self.ap_by_size["all"][thresholds].mean())
+
+    def entries(self, scores: Sequence[Score]) -> dict[str, Any]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            values = {score.name: defined(score.compute(self)) for score in scores}
+        return values | {"tp": int(self.tp), "fp": int(self.fp), "fn": int(self.truth - self.tp)}
+
+
+@dataclass(frozen=True, eq=False)
+class Totals(BoxTotals):
+    """What all scores are computed from. A number that is unknown for one group is NaN."""
+
+    classes: Mapping[str, Mapping[str, Any]]
+    frames: float
+    minutes: float
+    healthy_frames: float
+    alarms: np.integer
+    events: float
+    lesions: float
+    found: float
+    total_delay: float
+    delays: list[float]
+    delay_seconds: list[float]
+
+    def mean_over_classes(self, score: Score) -> float | None:
+        return mean_of_defined(entries[score.name] for entries in self.classes.values())
 
 
 def summarise(groups: Sequence[Matches], ranking: Ranking, classes: Sequence[str]) -> dict[str, Any]:
-    predicted, n_truth = ranking.predicted, ranking.truth.counted.sum(0).tolist()
+    predicted, n_truth = ranking.predicted, ranking.truth.counted.sum(0)
     outcomes = predicted.outcomes[predicted.kept, 0, 0]
-    tp, fp = int(np.sum(outcomes == HIT)), int(np.sum(outcomes == FALSE))
-    overall, *by_size = (average_precision(predicted.outcomes[:, area, 1:], n) for area, n in enumerate(n_truth))
-    by_class = class_scores(ranking, classes)
     frames, minutes = duration(groups)
-    return {
-        "precision": ratio(tp, tp + fp),
-        "recall": ratio(tp, n_truth[0]),
-        "f1": ratio(2 * tp, tp + fp + n_truth[0]),
-        "ap50": defined(overall[0]),
-        "ap75": defined(overall[_AP75]),
-        "ap": defined(overall.mean()),
-        **{f"ap_{size}": defined(scores.mean()) for size, scores in zip(list(AREAS)[1:], by_size, strict=True)},
-        "classification_f1": _mean(scores["f1"] for scores in by_class.values()),
-        "map50": _mean(scores["ap50"] for scores in by_class.values()),
-        "map": _mean(scores["ap"] for scores in by_class.values()),
-        "fp_per_frame": defined(ratio(fp, frames)),
-        "fp_per_minute": defined(ratio(fp, minutes)),
-        **_alarms(groups, frames, minutes),
-        **_lesions(groups),
-        "tp": tp,
-        "fp": fp,
-        "fn": n_truth[0] - tp,
-        "ignored": len(outcomes) - tp - fp,
+    alarms, polyp_frames = np.sum([count_alarms(group) for group in groups], axis=0)
+    totals = Totals(
+        tp=np.sum(outcomes == HIT),
+        fp=np.sum(outcomes == FALSE),
+        truth=n_truth[0],
+        ap_by_size={size: average_precision(predicted.outcomes[:, i, 1:], n_truth[i]) for i, size in enumerate(AREAS)},
+        classes={name: _class_totals(ranking, name).entries(BOX_SCORES) for name in classes},
+        frames=frames,
+        minutes=minutes,
+        healthy_frames=frames - polyp_frames,
+        alarms=alarms,
+        events=np.sum([count_false_alarm_events(group) if group.timeline.video else np.nan for group in groups]),
+        **_lesion_totals(groups),
+    )
+    counts = {
+        "false_alarm_events": totals.events,
+        "lesions": totals.lesions,
+        "lesions_found": totals.found,
+        "ignored": len(outcomes) - totals.tp - totals.fp,
         "below_threshold": len(predicted.kept) - len(outcomes),
-        "frames": None if np.isnan(frames) else int(frames),
-        "classes": by_class,
+        "frames": frames,
     }
+    return totals.entries(SCORES) | count_entries(counts) | {"classes": totals.classes}
 
 
 def curves(groups: Sequence[Matches], ranking: Ranking, classes: Sequence[str]) -> dict[str, Any]:
@@ -59,47 +97,27 @@ def curves(groups: Sequence[Matches], ranking: Ranking, classes: Sequence[str]) 
     return details
 
 
-def duration(groups: Sequence[Matches]) -> tuple[float, float]:
-    """The number of frames and of minutes, each NaN unless it is known for every group."""
-    frames = np.array([group.timeline.length for group in groups], float)
-    rates = np.array([group.timeline.fps if group.timeline.video else None for group in groups], float)
-    return float(frames.sum()), float(np.sum(frames / rates) / 60)
+def _class_totals(ranking: Ranking, name: str) -> BoxTotals:
+    """A polyp with the wrong class is a false positive for the class given and a miss for its own."""
+    predicted, truth = ranking.predicted, ranking.truth
+    rows, n_truth = predicted.labels == name, np.sum(truth.counted[:, 0] & (truth.labels == name))
+    outcomes = predicted.class_outcomes[rows & predicted.kept, 0]
+    ap = average_precision(predicted.class_outcomes[rows, 1:], n_truth)
+    return BoxTotals(np.sum(outcomes == HIT), np.sum(outcomes == FALSE), n_truth, {"all": ap})
 
 
-def _alarms(groups: Sequence[Matches], frames: float, minutes: float) -> dict[str, Any]:
-    healthy, alarmed = frames, 0
-    for group in groups:
-        with_polyp = np.unique(group.truth.frames[group.truth.counted[:, 0]])
-        healthy -= len(with_polyp)
-        alarmed += int(np.sum(~np.isin(false_alarm_frames(group), with_polyp)))
-    events = sum(map(count_false_alarm_events, groups)) if all(group.timeline.video for group in groups) else None
+def _lesion_totals(groups: Sequence[Matches]) -> dict[str, Any]:
+    videos = [(lesions, group.timeline.fps or np.nan) for group in groups if (lesions := find_lesions(group))]
+    if len(videos) < len(groups):
+        return {"lesions": np.nan, "found": np.nan, "total_delay": np.nan, "delays": [], "delay_seconds": []}
+    delays = [delay for lesions, _ in videos for delay in lesions.delays]
     return {
-        "alarm_rate": defined(ratio(alarmed, healthy)),
-        "false_alarm_events": events,
-        "events_per_minute": None if events is None else defined(ratio(events, minutes)),
+        "lesions": np.sum([len(lesions.best_scores) for lesions, _ in videos]),
+        "found": len(delays),
+        "total_delay": np.sum(delays),
+        "delays": delays,
+        "delay_seconds": [delay / fps for lesions, fps in videos for delay in lesions.delays],
     }
-
-
-def _lesions(groups: Sequence[Matches]) -> dict[str, Any]:
-    found = [(lesions, group.timeline.fps or np.nan) for group in groups if (lesions := find_lesions(group))]
-    total = sum(len(lesions.best_scores) for lesions, _ in found)
-    frames = [delay for lesions, _ in found for delay in lesions.delays]
-    seconds = [delay / fps for lesions, fps in found for delay in lesions.delays]
-    scores = {
-        "lesions": total,
-        "lesions_found": len(frames),
-        "lesion_recall": ratio(len(frames), total),
-        "delay_frames": _mean(frames),
-        "delay_frames_median": defined(float(np.median(frames))) if frames else None,
-        "delay_seconds": _mean(seconds),
-        "delay_seconds_median": defined(float(np.median(seconds))) if seconds else None,
-    }
-    return scores if len(found) == len(groups) else dict.fromkeys(scores)
-
-
-def _mean(scores: Iterable[float | None]) -> float | None:
-    known = [score for score in scores if score is not None]
-    return defined(ratio(sum(known), len(known)))
 
 
 def _listed(values: np.ndarray) -> list[float | None]:

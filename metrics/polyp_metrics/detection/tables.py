@@ -1,43 +1,37 @@
 """A detection result as tables."""
 
-from polyp_metrics.stats.groups import comparison_tables, group_table
+from polyp_metrics.detection import scores
+from polyp_metrics.stats.summaries import comparison_tables, group_table, headings_of, score_cells
 from polyp_metrics.stats.tables import Table
 from polyp_metrics.storage.results import Result
 
-_BOXES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "ap50": "AP50", "ap": "AP"}
+_BOXES = headings_of(scores.BOX_SCORES)
 _COUNTS = {"tp": "TP", "fp": "FP", "fn": "FN"}
-_CLASSES = {"classification_f1": "Class F1"}
-_FRAMES = {"fp_per_frame": "FP/frame"}
 _VIDEOS = {
-    "fp_per_minute": "FP/minute",
-    "events_per_minute": "Events/minute",
+    **headings_of([scores.FP_PER_MINUTE, scores.EVENTS_PER_MINUTE]),
     "lesions": "Lesions",
-    "lesion_recall": "Lesion recall",
-    "delay_frames": "Delay (frames)",
-    "delay_seconds": "Delay (s)",
+    **headings_of([scores.LESION_RECALL, scores.DELAY_FRAMES, scores.DELAY_SECONDS]),
 }
 
 
 def detection_tables(result: Result) -> list[Table]:
     """A row for each group and one for all; then classes, their confusion, and the comparison, where there are any."""
-    protocol, classes = result.protocol, result.summary["classes"]
+    protocol, classes, rate = result.protocol, result.summary["classes"], scores.FP_PER_FRAME
     shapes = "masks" if protocol.get("reading", {}).get("masks") else "boxes"
     kept = "every prediction" if protocol["score_threshold"] is None else f"scores from {protocol['score_threshold']:g}"
     title = f"Protocol {protocol['name']}: {shapes} matched greedily at IoU {protocol['iou_threshold']:g}, {kept}"
-    headings = _BOXES | (_CLASSES if len(classes) > 1 else {}) | _COUNTS | _FRAMES
+    headings = _BOXES | headings_of([scores.CLASS_F1] if len(classes) > 1 else []) | _COUNTS | headings_of([rate])
     if protocol["videos"]:
         headings |= {key: heading for key, heading in _VIDEOS.items() if result.summary[key] is not None}
-    tables = [group_table(result, headings, "Video" if protocol["videos"] else "Data set", title)]
+    tables = [group_table(result, headings, "Video" if protocol["videos"] else "Data set", title, rate)]
     if len(classes) > 1:
         columns = _BOXES | _COUNTS
-        rows = [[name, *(scores[key] for key in columns)] for name, scores in classes.items()]
+        rows = [[name, *score_cells(entries, columns)] for name, entries in classes.items()]
         tables.append(Table(["Class", *columns.values()], rows, "Each class, matched on its own"))
-        confusion = result.details["confusion"]
-        rows = [
-            [name, *row] for name, row in zip([*confusion["classes"], "No polyp"], confusion["matrix"], strict=True)
-        ]
-        tables.append(Table(["Truth", *confusion["classes"], "Missed"], rows, "Confusion: columns are predictions"))
-    return tables + comparison_tables(result, _BOXES | _CLASSES | _FRAMES | _VIDEOS)
+        names, matrix = result.details["confusion"]["classes"], result.details["confusion"]["matrix"]
+        rows = [[name, *row] for name, row in zip([*names, "No polyp"], matrix, strict=True)]
+        tables.append(Table(["Truth", *names, "Missed"], rows, "Confusion: columns are predictions"))
+    return tables + comparison_tables(result, scores.SCORES)
 
 
 def froc_table(result: Result) -> Table:

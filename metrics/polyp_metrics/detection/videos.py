@@ -1,5 +1,6 @@
 """What a whole procedure adds to detection: lesions, the delay to finding them, and runs of false alarms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,13 @@ class Lesions:
     """For each lesion, the highest score that hit it; minus infinity if none did."""
     delays: np.ndarray
     """For each lesion that was found, the frames from its first appearance to its first hit."""
+
+
+def duration(groups: Sequence[Matches]) -> tuple[float, float]:
+    """The number of frames and of minutes, each NaN unless it is known for every group."""
+    frames = np.array([group.timeline.length for group in groups], float)
+    rates = np.array([group.timeline.fps if group.timeline.video else None for group in groups], float)
+    return float(frames.sum()), float(np.sum(frames / rates) / 60)
 
 
 def find_lesions(group: Matches) -> Lesions | None:
@@ -34,6 +42,12 @@ def find_lesions(group: Matches) -> Lesions | None:
 def false_alarm_frames(group: Matches) -> np.ndarray:
     predicted = group.predicted
     return np.unique(predicted.frames[predicted.kept & (predicted.outcomes[:, 0, 0] == FALSE)])
+
+
+def count_alarms(group: Matches) -> tuple[int, int]:
+    """The number of polyp-free frames with a false box, and the number of frames with a polyp."""
+    with_polyp = np.unique(group.truth.frames[group.truth.counted[:, 0]])
+    return int(np.sum(~np.isin(false_alarm_frames(group), with_polyp))), len(with_polyp)
 
 
 def count_false_alarm_events(group: Matches) -> int:

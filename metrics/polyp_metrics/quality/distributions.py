@@ -4,6 +4,7 @@ import numpy as np
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.arrays import as_numpy
+from polyp_metrics.stats.clusters import number_labels
 from polyp_metrics.stats.resampling import CONFIDENCE, Clusters, Estimate
 
 _ROUNDING = 1e-12  # as a share of the total variance
@@ -35,11 +36,11 @@ def kid(x: np.ndarray, y: np.ndarray, *, paired: bool = False, clusters: Cluster
     from scipy.special import stdtrit  # Slow to import.
 
     x, y = _checked(x, y)
-    of_x, of_y = _units(len(x), len(y), paired, clusters)
+    of_x, of_y = _cluster_numbers(len(x), len(y), paired, clusters)
     count = int(of_y.max()) + 1
     if count < 2:
         return Estimate(None)
-    # Row 0 is the whole sample; row u + 1 lacks unit u.
+    # Row 0 is the whole sample; row c + 1 lacks cluster c.
     scores = _kernel_means(x, of_x, x, of_x, count) + _kernel_means(y, of_y, y, of_y, count)
     scores -= 2 * _kernel_means(x, of_x, y, of_y, count)
     value, fewest = float(scores[0]), min(len(np.unique(of_x)), len(np.unique(of_y)))
@@ -64,7 +65,7 @@ def _covariance_factor(rows: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(factor, mode="r")) if len(rows) > rows.shape[1] else factor
 
 
-def _units(n: int, m: int, paired: bool, clusters: Clusters) -> tuple[np.ndarray, np.ndarray]:
+def _cluster_numbers(n: int, m: int, paired: bool, clusters: Clusters) -> tuple[np.ndarray, np.ndarray]:
     """A number for each row of the two sets. Rows with different numbers are independent."""
     if not paired:
         if clusters is not None:
@@ -73,13 +74,12 @@ def _units(n: int, m: int, paired: bool, clusters: Clusters) -> tuple[np.ndarray
     labels = range(n) if clusters is None else clusters
     if not n == m == len(labels):
         raise InputError(f"paired sets need as many rows each, and one cluster a row, not {n}, {m} and {len(labels)}")
-    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    units = np.array([numbers[label] for label in labels])
-    return units, units
+    numbers = np.array(number_labels(labels))
+    return numbers, numbers
 
 
 def _kernel_means(x: np.ndarray, of_x: np.ndarray, y: np.ndarray, of_y: np.ndarray, count: int) -> np.ndarray:
-    """The kernel's mean over rows of different units, and then the same with each of the `count` units left out."""
+    """The kernel's mean over rows of different clusters, and then the same with each of the `count` left out."""
     by_row, by_column = np.zeros(len(x)), np.zeros(len(y))
     for start in range(0, len(x), _ROWS_AT_ONCE):
         block = slice(start, start + _ROWS_AT_ONCE)

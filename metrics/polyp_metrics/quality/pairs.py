@@ -13,12 +13,12 @@ from polyp_metrics.formats.images import describe_size, read_frame
 from polyp_metrics.formats.names import IMAGE_FOLDERS, MASK_FOLDERS
 from polyp_metrics.formats.pairing import images_by_stem, named_subfolder, pair_by_name
 from polyp_metrics.quality.crops import crop_around, square_around
-from polyp_metrics.quality.similarity import ms_ssim, psnr
+from polyp_metrics.quality.scores import VIEW_SCORES, View
 from polyp_metrics.storage.manifest import MANIFEST_NAME, read_manifest
 
 
 @dataclass(frozen=True)
-class Files:
+class FrameFiles:
     image: Path
     mask: Path | None = None
     is_hole: bool = False  # The mask is what a `sham` had filled, away from its untouched polyp.
@@ -31,25 +31,17 @@ class Files:
 class EditFiles:
     id: str
     dataset: str | None
-    real: Files
-    edited: Files
+    real: FrameFiles
+    edited: FrameFiles
 
 
 @dataclass(frozen=True)
-class View:
-    """A pair's scores, on the whole frames or on their crops."""
-
-    ms_ssim: float
-    psnr: float
-
-
-@dataclass(frozen=True)
-class Measured:
-    """`views` has `whole`, and `crop` unless nothing shows where the edit is."""
+class EditScores:
+    """`views` has the scores of `whole`, and of `crop` unless nothing shows where the edit is."""
 
     pair: EditFiles
     source_hash: str
-    views: dict[str, View]
+    views: dict[str, dict[str, float | None]]
     around_masks: bool = False
     crop_share: float | None = None  # of the frame's pixels
     missed: bool = False  # most of the squared difference lies outside the crop
@@ -67,14 +59,14 @@ def find_pairs(real: Path, edited: Path) -> tuple[list[EditFiles], list[str]]:
     return pairs, [f"Real frames with no edit: {spare}. They are left out of every score."] if spare else []
 
 
-def measure(pair: EditFiles) -> tuple[Measured, dict[str, tuple[np.ndarray, np.ndarray]]]:
+def score_edit(pair: EditFiles) -> tuple[EditScores, dict[str, tuple[np.ndarray, np.ndarray]]]:
     """A pair's scores, and the real and edited pictures of each view."""
     (real, old), (edited, new) = pair.real.read(), pair.edited.read()
     if real.shape != edited.shape:
         sizes = f"its size is {describe_size(edited)}, but {pair.real.image} is {describe_size(real)}"
         raise InputError(f"{pair.edited.image}: {sizes}")
     try:
-        views = {"whole": View(ms_ssim(real, edited), psnr(real, edited))}
+        views = {"whole": _view_scores(View((real, edited), (real, edited)))}
     except InputError as error:
         raise InputError(f"{pair.edited.image}: {error}") from error
     pictures, source_hash = {"whole": (real, edited)}, hashlib.sha256(real.data).hexdigest()
@@ -83,22 +75,26 @@ def measure(pair: EditFiles) -> tuple[Measured, dict[str, tuple[np.ndarray, np.n
     masks = old | new if old is not None and new is not None and (old.any() or new.any()) else None
     region = (real != edited).any(axis=2) if masks is None else masks
     if not region.any():
-        return Measured(pair, source_hash, views), pictures
+        return EditScores(pair, source_hash, views), pictures
     square = square_around(region)
     crops = pictures["crop"] = crop_around(real, region), crop_around(edited, region)
-    views["crop"] = View(ms_ssim(*crops), psnr(real[square], edited[square]))
+    views["crop"] = _view_scores(View((real[square], edited[square]), crops))
     missed = cv2.norm(real[square], edited[square], cv2.NORM_L2SQR) < cv2.norm(real, edited, cv2.NORM_L2SQR) / 2
-    return Measured(pair, source_hash, views, masks is not None, region[square].size / region.size, missed), pictures
+    return EditScores(pair, source_hash, views, masks is not None, region[square].size / region.size, missed), pictures
 
 
-def _files(folder: Path) -> dict[str, Files]:
+def _view_scores(view: View) -> dict[str, float | None]:
+    return {score.name: score.value(view) for score in VIEW_SCORES}
+
+
+def _files(folder: Path) -> dict[str, FrameFiles]:
     images = named_subfolder(folder, IMAGE_FOLDERS)
     if images and (holes := named_subfolder(folder, ("holes",))):
-        return {stem: Files(path, holes / f"{stem}.png", True) for stem, path in images_by_stem(images).items()}
+        return {stem: FrameFiles(path, holes / f"{stem}.png", True) for stem, path in images_by_stem(images).items()}
     if images and named_subfolder(folder, MASK_FOLDERS):
-        return {frame.stem: Files(frame.image, frame.mask) for frame in find_frames(folder)}
+        return {frame.stem: FrameFiles(frame.image, frame.mask) for frame in find_frames(folder)}
     if found := images_by_stem(images or folder):
-        return {stem: Files(path) for stem, path in found.items()}
+        return {stem: FrameFiles(path) for stem, path in found.items()}
     if (folder / MANIFEST_NAME).is_file():
         raise InputError(f"{folder}: is a whole benchmark; name one of its variants, such as {folder / 'real'}")
     raise InputError(f"{images or folder}: holds no PNG, JPEG, TIFF or BMP images")

@@ -1,9 +1,7 @@
 """Score a folder of edited frames against their sources, on whole frames and on crops around the edit."""
 
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +10,19 @@ import numpy as np
 from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.quality.crops import CONTEXT, CROP_SIDE
-from polyp_metrics.quality.distributions import frechet_distance, kid
 from polyp_metrics.quality.extractors import BATCH, Embed, Extractor, load_extractor
-from polyp_metrics.quality.pairs import EditFiles, Measured, find_pairs, measure
+from polyp_metrics.quality.pairs import EditFiles, EditScores, find_pairs, score_edit
+from polyp_metrics.quality.scores import FRECHET, KID, MS_SSIM, PSNR, VIEW_SCORES, Features
 from polyp_metrics.stats import resampling
 from polyp_metrics.stats.clusters import join_frames
-from polyp_metrics.stats.resampling import Estimate
-from polyp_metrics.stats.tables import Cell, Table
-from polyp_metrics.storage.results import Result, defined
+from polyp_metrics.stats.summaries import score_cells
+from polyp_metrics.stats.tables import Table
+from polyp_metrics.storage.results import Result
 
 _PREFIXES = {"whole": "", "crop": "crop_"}
-_ENOUGH_UNITS = 60
+_ENOUGH_CLUSTERS = 60
 
-Features = dict[tuple[str, str], np.ndarray]
+Vectors = dict[tuple[str, str], np.ndarray]
 """For a view and a pair's id, the features of the real and of the edited picture, of shape (2, d)."""
 
 
@@ -46,18 +44,18 @@ def score_quality(
     pairs, notes = find_pairs(Path(real), Path(edited))
     labels = read_clusters(Path(clusters), [pair.id for pair in pairs]) if clusters else {}
     extractor = None if features is None else load_extractor(features, weights)
-    measured, vectors = _measure_all(pairs, extractor, progress)
-    units = join_frames({each.pair.id: each.source_hash for each in measured}, labels)
+    edits, vectors = _score_edits(pairs, extractor, progress)
+    cluster_of = join_frames({each.pair.id: each.source_hash for each in edits}, labels)
 
-    def scores(part: Sequence[Measured]) -> dict[str, Any]:
+    def scores(part: Sequence[EditScores]) -> dict[str, Any]:
         return {
             prefix + key: value
             for view, prefix in _PREFIXES.items()
-            for key, value in _view_scores(part, view, vectors, units, seed).items()
+            for key, value in _view_scores(part, view, vectors, cluster_of, seed).items()
         }
 
     datasets = sorted({pair.dataset for pair in pairs if pair.dataset})
-    groups = {name: scores([each for each in measured if each.pair.dataset == name]) for name in datasets}
+    groups = {name: scores([each for each in edits if each.pair.dataset == name]) for name in datasets}
     width = vectors["whole", pairs[0].id].shape[1] if extractor else None
     protocol = {
         "ms_ssim": "five scales, Gaussian window of 11 with sigma 1.5, mean of the RGB channels and then of the pairs",
@@ -72,17 +70,17 @@ def score_quality(
             "resamples": resampling.RESAMPLES,
             "seed": seed,
             "unit": "cluster" if clusters else "frame",
-            "units": len(set(units.values())),
+            "units": len(set(cluster_of.values())),
         },
     }
-    summary = scores(measured)
-    notes += _pair_notes(measured) + _unit_notes(measured, units, bool(clusters))
+    summary = scores(edits)
+    notes += _pair_notes(edits) + _cluster_notes(edits, cluster_of, bool(clusters))
     if extractor and width:
         notes += _feature_notes(extractor, width, [summary, *groups.values()])
     frames = {
         each.pair.id: {"crop_share": each.crop_share}
-        | {_PREFIXES[name] + key: defined(x) for name, view in each.views.items() for key, x in asdict(view).items()}
-        for each in measured
+        | {_PREFIXES[name] + key: value for name, view in each.views.items() for key, value in view.items()}
+        for each in edits
     }
     return Result(protocol, summary, groups, tuple(notes), {"frames": frames})
 
@@ -90,74 +88,63 @@ def score_quality(
 def quality_table(result: Result) -> Table:
     """Whole frames and crops, for all pairs and then for each of several data sets."""
     features = result.protocol["features"]
-    header, keys = ["Frames", "View", "n", "MS-SSIM", "PSNR (dB)"], ["ms_ssim", "psnr"]
+    headings, digits = {"n": "n", MS_SSIM.name: MS_SSIM.label, PSNR.name: PSNR.label}, [0, 0, 0, 4, 2]
     if features:
-        header += ["FID" if features["fid"] else f"Fréchet ({features['name']})", f"KID ({features['name']})"]
-        keys += ["frechet", "kid"]
-
-    def cell(scores: Mapping[str, Any], key: str) -> Cell:
-        return Estimate(scores[key], scores[f"{key}_ci"]) if f"{key}_ci" in scores else scores[key]
-
+        headings[FRECHET.name] = "FID" if features["fid"] else f"{FRECHET.label} ({features['name']})"
+        headings[KID.name] = f"{KID.label} ({features['name']})"
+        digits += [2, 4]
     rows = [
-        [name, view, scores[f"{prefix}n"], *(cell(scores, prefix + key) for key in keys)]
-        for name, scores in [("all", result.summary), *(result.groups.items() if len(result.groups) > 1 else ())]
+        [name, view, *score_cells(entries, [prefix + key for key in headings])]
+        for name, entries in [("all", result.summary), *(result.groups.items() if len(result.groups) > 1 else ())]
         for view, prefix in _PREFIXES.items()
     ]
-    return Table(header, rows, digits=[0, 0, 0, 4, 2, 2, 4][: len(header)])
+    return Table(["Frames", "View", *headings.values()], rows, digits=digits)
 
 
-def _measure_all(
+def _score_edits(
     pairs: Sequence[EditFiles], extractor: Extractor | None, progress: Callable[[int, int], None]
-) -> tuple[list[Measured], Features]:
+) -> tuple[list[EditScores], Vectors]:
     """A few pairs at a time, so that memory holds their pictures and no others."""
-    measured: list[Measured] = []
+    edits: list[EditScores] = []
     keys, batches, step = [], [], BATCH // 2
     for start in range(0, len(pairs), step):
-        outcomes = map_in_threads(measure, pairs[start : start + step])
-        measured += [each for each, _ in outcomes]
+        outcomes = map_in_threads(score_edit, pairs[start : start + step])
+        edits += [each for each, _ in outcomes]
         if extractor:
             shown = {(view, each.pair.id): both for each, views in outcomes for view, both in views.items()}
             keys += list(shown)
             batches.append(extractor([picture for both in shown.values() for picture in both]))
-        progress(len(measured), len(pairs))
+        progress(len(edits), len(pairs))
     if not extractor:
-        return measured, {}
-    return measured, dict(zip(keys, np.split(extractor.join(batches), len(keys)), strict=True))
+        return edits, {}
+    return edits, dict(zip(keys, np.split(extractor.join(batches), len(keys)), strict=True))
 
 
 def _view_scores(
-    measured: Sequence[Measured], view: str, features: Features, units: Mapping[str, int], seed: int
+    edits: Sequence[EditScores], view: str, vectors: Vectors, cluster_of: Mapping[str, int], seed: int
 ) -> dict[str, Any]:
-    scored = {each.pair.id: each.views[view] for each in measured if view in each.views}
-
-    def mean(values: Mapping[str, float], top: float) -> Estimate:
-        if not values:
-            return Estimate(None)
-        clusters = [units[name] for name in values]
-        return resampling.bootstrap_mean(list(values.values()), clusters=clusters, seed=seed, span=(0, top))
-
-    estimates = {
-        "ms_ssim": mean({name: each.ms_ssim for name, each in scored.items()}, 1),
-        "psnr": mean({name: each.psnr for name, each in scored.items() if math.isfinite(each.psnr)}, math.inf),
-        "kid": Estimate(None),
-    }
-    scores: dict[str, Any] = {"n": len(scored), "frechet": None}
-    if features and len(scored) > 1:
-        real, edited = np.stack([features[view, name] for name in scored], axis=1)
-        scores["frechet"] = frechet_distance(real, edited)
-        estimates["kid"] = kid(real, edited, paired=True, clusters=[units[name] for name in scored])
-    for key, estimate in estimates.items():
-        scores |= {key: estimate.value, f"{key}_ci": estimate.interval}
-    return scores
+    scored = {each.pair.id: each.views[view] for each in edits if view in each.views}
+    entries: dict[str, Any] = {"n": len(scored)}
+    for score in VIEW_SCORES:
+        values = {name: value for name, each in scored.items() if (value := each[score.name]) is not None}
+        clusters = [cluster_of[name] for name in values]
+        mean = resampling.bootstrap_mean(list(values.values()), clusters=clusters, seed=seed, span=score.range)
+        entries |= {score.name: mean.value, f"{score.name}_ci": mean.interval}
+    if not vectors or len(scored) < 2:
+        return entries | dict.fromkeys([FRECHET.name, KID.name, f"{KID.name}_ci"])
+    real, edited = np.stack([vectors[view, name] for name in scored], axis=1)
+    features = Features(real, edited, [cluster_of[name] for name in scored])
+    entries |= {score.name: score.value(features) for score in (FRECHET, KID)}
+    return entries | {f"{KID.name}_ci": features.kid.interval}
 
 
-def _pair_notes(measured: Sequence[Measured]) -> list[str]:
-    cropped = [each for each in measured if "crop" in each.views]
+def _pair_notes(edits: Sequence[EditScores]) -> list[str]:
+    cropped = [each for each in edits if "crop" in each.views]
     counts = {
         "Pairs that are identical, whole or in the crop: {}. An infinite PSNR is left out of its mean.": sum(
-            any(math.isinf(view.psnr) for view in each.views.values()) for each in measured
+            any(view[PSNR.name] is None for view in each.views.values()) for each in edits
         ),
-        "Pairs with no crop, as no pixel changed and no mask marks a place: {}.": len(measured) - len(cropped),
+        "Pairs with no crop, as no pixel changed and no mask marks a place: {}.": len(edits) - len(cropped),
         "Pairs cropped around their changed pixels, for want of a polyp in an old or new mask: {}.": sum(
             not each.around_masks for each in cropped
         ),
@@ -171,13 +158,13 @@ def _pair_notes(measured: Sequence[Measured]) -> list[str]:
     return [text.format(count) for text, count in counts.items() if count]
 
 
-def _unit_notes(measured: Sequence[Measured], units: Mapping[str, int], clustered: bool) -> list[str]:
+def _cluster_notes(edits: Sequence[EditScores], cluster_of: Mapping[str, int], clustered: bool) -> list[str]:
     notes = []
-    if copies := len(measured) - len({each.source_hash for each in measured}):
+    if copies := len(edits) - len({each.source_hash for each in edits}):
         notes.append(f"Real frames that repeat another: {copies}. Copies are resampled as one.")
     if not clustered:
         notes.append("Frames were taken as independent. Group those of one video or patient with --clusters.")
-    if (count := len(set(units.values()))) < _ENOUGH_UNITS:
+    if (count := len(set(cluster_of.values()))) < _ENOUGH_CLUSTERS:
         notes.append(f"Independent {'clusters' if clustered else 'frames'}: only {count}, so the intervals are rough.")
     return notes
 

@@ -1,4 +1,4 @@
-"""Dice and its kin, under each protocol that polyp papers use. See docs/segmentation.md."""
+"""Dice and related scores, under each protocol that polyp papers use. See docs/segmentation.md."""
 
 from polyp_metrics.segmentation.accumulator import SegmentationAccumulator, score_masks
 from polyp_metrics.segmentation.folders import score_segmentation

@@ -5,7 +5,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from polyp_metrics.segmentation.histograms import IndexedMap, bounding_window, look_up
+from polyp_metrics.segmentation.histograms import SoftMap, bounding_window, look_up
 
 _BLUR_RADIUS = 3
 _BLUR = cv2.getGaussianKernel(2 * _BLUR_RADIUS + 1, 5, cv2.CV_64F)
@@ -23,12 +23,10 @@ _REACH = 40 * _HALVING_DISTANCE  # Past this, a false pixel's weight is within 1
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
-def weighted_f(truth: np.ndarray, indexed: IndexedMap, background_mass: float) -> float:
-    """Weighted F for a truth that is not empty. `background_mass` is the map's sum outside the polyp."""
-    area = np.count_nonzero(truth)
-    found = area - _missed_mass(truth, indexed)
-    false = 2 * background_mass - _forgiven_mass(truth, indexed)
-    return float(2 * found / (area + found + false))
+def weighted_f(soft: SoftMap) -> float:
+    found = soft.area - _missed_mass(soft)
+    false = 2 * soft.false_mass - _forgiven_mass(soft)
+    return float(2 * found / (soft.area + found + false))
 
 
 def hd95(truth: np.ndarray, predicted: np.ndarray) -> float | None:
@@ -40,11 +38,11 @@ def hd95(truth: np.ndarray, predicted: np.ndarray) -> float | None:
     return float(max(np.percentile(_distances(a, b), 95) for a, b in ((one, other), (other, one))))
 
 
-def _missed_mass(truth: np.ndarray, indexed: IndexedMap) -> float:
+def _missed_mass(soft: SoftMap) -> float:
     """The error inside the polyp, where a pixel is charged the lesser of its own error and its neighbourhood's."""
-    window = bounding_window(truth, _BLUR_RADIUS)
-    polyp = truth[window]
-    error = look_up(1 - indexed.values, indexed.codes[window])
+    window = bounding_window(soft.truth, _BLUR_RADIUS)
+    polyp = soft.truth[window]
+    error = look_up(1 - soft.values, soft.codes[window])
     # Outside the polyp, the blur sees the error of the nearest polyp pixel.
     rim, nearest = _nearest_polyp_pixels(polyp)
     error[rim] = error[nearest]
@@ -65,16 +63,16 @@ def _nearest_polyp_pixels(polyp: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarr
     return (rows, columns), (rows + _STEPS[first, 0], columns + _STEPS[first, 1])
 
 
-def _forgiven_mass(truth: np.ndarray, indexed: IndexedMap) -> float:
+def _forgiven_mass(soft: SoftMap) -> float:
     """A false pixel at distance d weighs 2 - 2^(-d/5). This is the sum of the second term."""
-    near = bounding_window(truth, _REACH)
-    polyp, codes = truth[near], indexed.codes[near]
-    false = (codes >= int(np.count_nonzero(indexed.values == 0))) & ~polyp
+    near = bounding_window(soft.truth, _REACH)
+    polyp, codes = soft.truth[near], soft.codes[near]
+    false = (codes >= int(np.count_nonzero(soft.values == 0))) & ~polyp
     if not false.any():
         return 0.0
     window = bounding_window(polyp | false)
     distances = _distances(polyp[window], false[window])
-    return float((indexed.values.take(codes[window][false[window]]) * np.exp2(-distances / _HALVING_DISTANCE)).sum())
+    return float((soft.values.take(codes[window][false[window]]) * np.exp2(-distances / _HALVING_DISTANCE)).sum())
 
 
 def _distances(source: np.ndarray, where: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The scores of one image. A result holds their means over images.
 
-The overlap and false-alarm scores need only a `Confusion`. The others need a `SegmentedImage`, which adds the masks.
+The overlap and false-alarm scores need only a `Confusion`. HD95 needs a `SegmentedImage`, which adds the masks.
+The structure scores need a `SoftMap`.
 """
 
 import math
@@ -10,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics.segmentation.distances import hd95
+from polyp_metrics.segmentation.distances import hd95, weighted_f
+from polyp_metrics.segmentation.histograms import SoftMap
 from polyp_metrics.segmentation.overlap import Confusion, binarise, confusion
+from polyp_metrics.segmentation.structure import s_measure
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.storage.results import ratio
 
@@ -56,14 +59,28 @@ def _alarm_if_healthy(pixels: Confusion) -> float | None:
     return None if pixels.has_polyp else float(pixels.fp > 0)
 
 
+def _mae(soft: SoftMap) -> float:
+    return (soft.false_mass + soft.area - soft.true_mass) / soft.truth.size
+
+
 DICE = Score("dice", Overlap(lambda tp, fp, fn: (2 * tp, 2 * tp + fp + fn)), label="Dice")
 IOU = Score("iou", Overlap(lambda tp, fp, fn: (tp, tp + fp + fn)), label="IoU")
 PRECISION = Score("precision", Overlap(lambda tp, fp, fn: (tp, tp + fp)), label="Precision")
 RECALL = Score("recall", Overlap(lambda tp, fp, fn: (tp, tp + fn)), label="Recall")
+OVERLAP_SCORES = (DICE, IOU, PRECISION, RECALL)
+
+STRUCTURE_SCORES = (
+    Score("weighted_f", weighted_f, label="Weighted F"),
+    Score("s_measure", lambda soft: s_measure(soft.values, soft.quadrants), label="S"),
+    Score("e_measure_mean", lambda soft: float(soft.e_measures.mean()), label="Mean E"),
+    Score("e_measure_max", lambda soft: soft.e_measures, label="Max E"),  # Its peak is taken after the mean.
+    Score("mae", _mae, label="MAE", higher_is_better=False),
+)
 
 FPR = Score("fpr", _fpr, label="FPR", higher_is_better=False)
 FPR_HEALTHY = Score("fpr_healthy", _fpr_if_healthy, label="FPR (healthy)", higher_is_better=False)
 ALARM_RATE = Score("alarm_rate", _alarm_if_healthy, label="Alarm rate", higher_is_better=False, binary=True)
+FALSE_ALARM_SCORES = (FPR, FPR_HEALTHY, ALARM_RATE)
 
 HD95 = Score(
     "hd95",

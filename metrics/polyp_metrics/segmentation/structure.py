@@ -6,7 +6,7 @@ _EPSILON = 2.0**-52
 
 
 def s_measure(values: np.ndarray, quadrants: np.ndarray) -> float:
-    """The mean of object and region similarity, from the counts that `quadrant_histograms` gives."""
+    """The mean of object and region similarity, from the counts in `SoftMap.quadrants`."""
     background, polyp = quadrants.sum(axis=0)
     pixels, share = quadrants.sum(), polyp.sum() / quadrants.sum()
     if not background.any():
@@ -19,7 +19,7 @@ def s_measure(values: np.ndarray, quadrants: np.ndarray) -> float:
 def e_measure_curve(tp: np.ndarray, fp: np.ndarray, polyp: int, pixels: int) -> np.ndarray:
     """Enhanced alignment at each threshold. Two binary masks have only four kinds of pixel, each with one score.
 
-    The published code divides by one less than the pixel count, so a perfect mask scores a hair over 1.
+    The published code divides by one less than the pixel count, so a perfect mask scores slightly more than 1.
     """
     if polyp == pixels:
         return tp / max(pixels - 1, 1)

@@ -1,6 +1,12 @@
 """Which frames are resampled together: those of one video or patient, and copies."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
+
+
+def number_labels(labels: Iterable[Hashable]) -> list[int]:
+    """A number from 0 for each label, in the order in which the labels first appear."""
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(label, len(numbers)) for label in labels]
 
 
 def join_frames(*labellings: Mapping[str, str]) -> dict[str, int]:
@@ -12,5 +18,4 @@ def join_frames(*labellings: Mapping[str, str]) -> dict[str, int]:
         firsts: dict[str, str] = {}
         for name, label in labels.items():
             joined.merge(firsts.setdefault(label, name), name)
-    numbers: dict[str, int] = {}
-    return {name: numbers.setdefault(joined[name], len(numbers)) for name in labellings[0]}
+    return dict(zip(labellings[0], number_labels(joined[name] for name in labellings[0]), strict=True))

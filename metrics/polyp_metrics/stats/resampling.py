@@ -1,7 +1,8 @@
 """Seeded bootstrap intervals and paired comparisons.
 
-The data are one row of additive counts for each unit (a frame or a video), and a statistic is a function of the
-summed rows. A mean is the special case of rows `[value, 1]`; MOTA and HOTA are functions of summed counts as well.
+The data are one row of counts for each frame or video, and a statistic is a function of the summed rows. A mean is the
+special case of rows `[value, 1]`; MOTA and HOTA are functions of summed counts as well. AP is not: see
+`detection.bootstrap` for how it is resampled.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -10,6 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from polyp_metrics.stats.clusters import number_labels
 from polyp_metrics.storage.results import defined
 
 Statistic = Callable[[np.ndarray], np.ndarray]
@@ -40,7 +42,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two methods on the same units. `difference` is first minus second; `p_value` is two-sided."""
+    """Two methods on the same frames. `difference` is first minus second; `p_value` is two-sided."""
 
     first: float | None
     second: float | None
@@ -99,7 +101,7 @@ def compare(
     seed: int = 0,
     resamples: int = RESAMPLES,
 ) -> Comparison:
-    """Compare two methods whose counts describe the same units, in the same order.
+    """Compare two methods whose counts describe the same frames or videos, in the same order.
 
     The interval resamples both with the same draws. The p-value comes from swapping the methods within random
     clusters, which is a paired permutation test.
@@ -160,9 +162,8 @@ def _sum_clusters(counts: np.ndarray, clusters: Clusters) -> np.ndarray:
         return rows
     if len(clusters) != len(rows):
         raise ValueError(f"{len(clusters)} cluster labels for {len(rows)} rows")
-    positions: dict[Hashable, int] = {}
-    index = np.array([positions.setdefault(label, len(positions)) for label in clusters], np.intp)
-    sums = np.zeros((len(positions), *rows.shape[1:]))
+    index = np.array(number_labels(clusters), np.intp)
+    sums = np.zeros((index.max(initial=-1) + 1, *rows.shape[1:]))
     np.add.at(sums, index, rows)
     return sums
 

@@ -33,14 +33,8 @@ class Result:
     def to_json(self) -> str:
         """Strict JSON: NaN and infinity become null."""
         parts = {name: getattr(self, name) for name in ("protocol", "summary", "groups", "notes", "details")}
-        return (
-            json.dumps(
-                _plain({"schema": SCHEMA, "scored_by": f"polyp-metrics {__version__}", **parts}),
-                indent=2,
-                allow_nan=False,
-            )
-            + "\n"
-        )
+        stored = {"schema": SCHEMA, "scored_by": f"polyp-metrics {__version__}", **parts}
+        return json.dumps(_plain(stored), indent=2, allow_nan=False) + "\n"
 
     def write_json(self, path: Path | str) -> None:
         write_atomic(Path(path), self.to_json())

@@ -1,7 +1,5 @@
 """The matching and the counts behind MOTA and MOTP (Bernardin and Stiefelhagen 2008), as TrackEval defines them."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from polyp_metrics.matching.assignment import TIE, edge_list, match_whole_frame, search_matching
@@ -9,16 +7,6 @@ from polyp_metrics.matching.overlaps import EPSILON, Overlaps, frame_rows, run_s
 from polyp_metrics.tracking.scene import MATCH_IOU, Scene
 
 _CONTINUITY_BONUS = 1000
-
-
-@dataclass(frozen=True)
-class ClearCounts:
-    true_positives: int
-    iou: float
-    id_switches: int
-    fragments: int
-    mostly_tracked: int
-    partly_tracked: int
 
 
 def match_clear(scene: Scene) -> np.ndarray:
@@ -31,20 +19,20 @@ def match_clear(scene: Scene) -> np.ndarray:
     return close[matched]
 
 
-def count_clear(scene: Scene, matched: np.ndarray) -> ClearCounts:
+def count_clear(scene: Scene, matched: np.ndarray) -> dict[str, float]:
     pairs = scene.overlaps.take(matched)
     objects = scene.truth.ids[pairs.truth]
     order = np.argsort(objects, stable=True)
     same_object = np.diff(objects[order]) == 0
     tracked = np.bincount(objects, minlength=len(scene.truth.lengths)) / scene.truth.lengths
-    return ClearCounts(
-        true_positives=len(matched),
-        iou=float(pairs.iou.sum()),
-        id_switches=int(np.sum(same_object & (np.diff(scene.predicted.ids[pairs.predicted[order]]) != 0))),
-        fragments=int(np.sum(same_object & (np.diff(_steps(scene)[pairs.truth[order]]) > 1))),
-        mostly_tracked=int(np.sum(tracked > 0.8)),
-        partly_tracked=int(np.sum((tracked >= 0.2) & (tracked <= 0.8))),
-    )
+    return {
+        "tp": len(matched),
+        "iou": float(pairs.iou.sum()),
+        "id_switches": int(np.sum(same_object & (np.diff(scene.predicted.ids[pairs.predicted[order]]) != 0))),
+        "fragments": int(np.sum(same_object & (np.diff(_steps(scene)[pairs.truth[order]]) > 1))),
+        "mostly_tracked": int(np.sum(tracked > 0.8)),
+        "partly_tracked": int(np.sum((tracked >= 0.2) & (tracked <= 0.8))),
+    }
 
 
 def _steps(scene: Scene) -> np.ndarray:

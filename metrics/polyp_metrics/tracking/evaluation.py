@@ -1,6 +1,6 @@
 """Score tracks from files, from arrays, or frame by frame."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -13,13 +13,10 @@ from polyp_metrics.formats.in_memory import FrameLog, frame_objects, pair_arrays
 from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.notes import UNANNOTATED_GAPS, Notes
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.stats.groups import comparison_entries, interval_entries
-from polyp_metrics.stats.resampling import METHOD, RESAMPLES, Statistic
+from polyp_metrics.stats.summaries import Resampler, with_comparison
 from polyp_metrics.storage.results import Result
 from polyp_metrics.tracking.scene import MATCH_IOU, Benchmark, build_scene
-from polyp_metrics.tracking.scores import TrackingScores, score_scene, scores_of_counts
-
-_RESAMPLED = ("hota", "deta", "assa", "loca", "mota", "motp", "idf1", "fp_per_frame")
+from polyp_metrics.tracking.scores import FP_PER_FRAME, MAIN_SCORES, TrackingScores, named_counts, score_scene
 
 
 def score_tracking(
@@ -42,20 +39,12 @@ def score_tracking(
     result = replace(result, protocol={**result.protocol, **inputs.protocol()})
     if compare is None:
         return result
-    rival_inputs = open_tracks(truth, compare, options, benchmark)
-    rival = _score_pairs(rival_inputs, benchmark, rival_inputs.notes)
-    if _extent(rival) != _extent(videos):
+    second_inputs = open_tracks(truth, compare, options, benchmark)
+    second = _score_pairs(second_inputs, benchmark, second_inputs.notes)
+    if _extent(second) != _extent(videos):
         raise InputError(f"{predictions} and {compare} cover different videos or frames, so they cannot be paired")
-    scores = comparison_entries(_rows(videos), _rows(rival), _statistics(), len(videos), seed)
-    return replace(
-        result,
-        notes=result.notes
-        + tuple(f"{compare}: {note}" for note in rival_inputs.notes.sentences() if note not in result.notes),
-        details={
-            **result.details,
-            "comparison": {"first": str(predictions), "second": str(compare), "summary": scores},
-        },
-    )
+    entries = _resampler([videos, second], seed).comparison()
+    return with_comparison(result, predictions, compare, {"summary": entries}, second_inputs.notes.sentences())
 
 
 def score_tracks(
@@ -132,10 +121,10 @@ def _summarise(
     summary: dict[str, Any] = {**combined.summary(), "videos": len(videos)}
     protocol: dict[str, Any] = {"name": benchmark or "default", "task": "tracking", "iou_threshold": MATCH_IOU}
     if intervals or resampled:
-        protocol |= {"intervals": METHOD, "resampled_by": "video", "resamples": RESAMPLES, "seed": seed}
+        protocol |= _resampler([videos], seed).describe()
         notes.add("videos are resampled whole, so one video gives no interval.", count=len(videos) == 1)
     if intervals:
-        summary |= interval_entries(_rows(videos), _statistics(), seed)
+        summary |= _resampler([videos], seed).intervals()
     groups = {name: scores.summary() for name, scores in videos.items()}
     return Result(protocol, summary, groups, notes.sentences(), {"by_alpha": combined.by_alpha()})
 
@@ -149,8 +138,6 @@ def _extent(videos: Mapping[str, TrackingScores]) -> dict[str, tuple[object, obj
     return {name: (summary["frames"], summary["truth"]) for name, summary in summaries.items()}
 
 
-def _statistics() -> dict[str, Statistic]:
-    def statistic(key: str) -> Statistic:
-        return lambda sums: scores_of_counts(sums)[key]
-
-    return {key: statistic(key) for key in _RESAMPLED}
+def _resampler(methods: Sequence[Mapping[str, TrackingScores]], seed: int) -> Resampler:
+    rows = [_rows(videos) for videos in methods]
+    return Resampler("video", len(rows[0]), rows, named_counts, (*MAIN_SCORES, FP_PER_FRAME), seed)

@@ -1,7 +1,5 @@
 """The matching and the counts behind HOTA (Luiten et al. 2021)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from polyp_metrics.matching.assignment import match_frames
@@ -10,17 +8,6 @@ from polyp_metrics.tracking.scene import Scene
 
 ALPHAS = np.arange(0.05, 0.99, 0.05)
 """The 19 IoU thresholds, with the same rounding as TrackEval's."""
-
-
-@dataclass(frozen=True, eq=False)
-class HotaCounts:
-    """Sums over the true positives at each of `ALPHAS`."""
-
-    true_positives: np.ndarray
-    iou: np.ndarray
-    association: np.ndarray
-    association_recall: np.ndarray
-    association_precision: np.ndarray
 
 
 def match_hota(scene: Scene) -> np.ndarray:
@@ -37,7 +24,8 @@ def match_hota(scene: Scene) -> np.ndarray:
     return np.flatnonzero(match_frames(scene.truth.rows.frames, scene.predicted.rows.frames, pairs, weights))
 
 
-def count_hota(scene: Scene, matched: np.ndarray) -> HotaCounts:
+def count_hota(scene: Scene, matched: np.ndarray) -> dict[str, np.ndarray]:
+    """Sums over the true positives at each of `ALPHAS`."""
     iou = scene.overlaps.iou[matched]
     links, link_of_match = np.unique(scene.links[matched], return_inverse=True)
     passed, bins = (ALPHAS - EPSILON).searchsorted(iou, "right"), len(ALPHAS) + 1
@@ -45,13 +33,13 @@ def count_hota(scene: Scene, matched: np.ndarray) -> HotaCounts:
     true_length = scene.truth.lengths[scene.link_truth[links], None]
     predicted_length = scene.predicted.lengths[scene.link_predicted[links], None]
     squared = hits * hits
-    return HotaCounts(
-        true_positives=hits.sum(0),
-        iou=_at_each_alpha(np.bincount(passed, iou, bins)),
-        association=(squared / (true_length + predicted_length - hits)).sum(0),
-        association_recall=(squared / true_length).sum(0),
-        association_precision=(squared / predicted_length).sum(0),
-    )
+    return {
+        "hota_tp": hits.sum(0),
+        "hota_iou": _at_each_alpha(np.bincount(passed, iou, bins)),
+        "association": (squared / (true_length + predicted_length - hits)).sum(0),
+        "association_recall": (squared / true_length).sum(0),
+        "association_precision": (squared / predicted_length).sum(0),
+    }
 
 
 def _at_each_alpha(by_thresholds_passed: np.ndarray) -> np.ndarray:

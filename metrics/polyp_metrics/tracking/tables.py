@@ -1,27 +1,16 @@
 """A tracking result as tables."""
 
-from polyp_metrics.stats.groups import comparison_tables, group_table
+from polyp_metrics.stats.summaries import comparison_tables, group_table, headings_of
 from polyp_metrics.stats.tables import Table
 from polyp_metrics.storage.results import Result
+from polyp_metrics.tracking.scores import FP_PER_FRAME, MAIN_SCORES, SCORES
 
-_HEADINGS = {
-    "hota": "HOTA",
-    "deta": "DetA",
-    "assa": "AssA",
-    "loca": "LocA",
-    "mota": "MOTA",
-    "motp": "MOTP",
-    "idf1": "IDF1",
-    "id_switches": "Switches",
-    "fragments": "Fragments",
-    "fp": "FP",
-    "fn": "FN",
-    "fp_per_frame": "FP/frame",
-}
+_COUNTS = {"id_switches": "Switches", "fragments": "Fragments", "fp": "FP", "fn": "FN"}
 
 
 def tracking_tables(result: Result) -> list[Table]:
     """A row for each video and one for all, then the paired comparison if there is one."""
     shapes = "masks" if result.protocol.get("reading", {}).get("masks") else "boxes"
     title = f"Protocol {result.protocol['name']}: TrackEval's definitions, on {shapes}"
-    return [group_table(result, _HEADINGS, "Video", title), *comparison_tables(result, _HEADINGS)]
+    headings = headings_of(MAIN_SCORES) | _COUNTS | headings_of([FP_PER_FRAME])
+    return [group_table(result, headings, "Video", title, FP_PER_FRAME), *comparison_tables(result, SCORES)]
