@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 from polyp_metrics.cli import app
 from polyp_metrics.formats.images import write_png
-from polyp_metrics.segmentation import image, summary
+from polyp_metrics.segmentation import distances, summary
 from polyp_metrics.segmentation.protocols import DEFINITIONS
 
 
@@ -36,8 +36,8 @@ def test_a_known_difference_of_pysodmetrics_is_explained_and_passes(verify):
 
 
 def test_a_planted_fault_in_one_score_fails_and_names_the_first_image(verify, monkeypatch):
-    right = image.weighted_f
-    monkeypatch.setattr(image, "weighted_f", lambda *arguments: right(*arguments) + 1e-7)
+    right = distances._missed_mass
+    monkeypatch.setattr(distances, "_missed_mass", lambda soft: right(soft) + 1e-5)  # Under 1e-7 of weighted F.
     done = verify()
     assert done.exit_code == 1 and "b.png: weighted_f is" in done.output
 
