@@ -38,9 +38,8 @@ def adapt(network: Callable[[np.ndarray], Any], options: Options, name: str) -> 
         resized = resize(image, *options.size) if isinstance(options.size, tuple) else image.copy()
         with blamed_on("it raised"):
             output = network(_network_input(resized, options))
-        scores = _pixel_scores(
-            as_numpy(_head(output, options), "its output"), {resized.shape[:2], image.shape[:2]}, options
-        )
+        output = as_numpy(_head(output, options), "its output")
+        scores = _pixel_scores(output, {resized.shape[:2], image.shape[:2]}, options)
         bounded = scores.min() >= -_ROUNDING and scores.max() <= 1 + _ROUNDING
         if options.output == "logits":
             if bounded and not warned:

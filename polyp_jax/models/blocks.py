@@ -27,8 +27,7 @@ class BlockStyle:
 class Block(nnx.Module):
     """A block whose activations can be recomputed in the backward pass: `model.set_attributes(remat=True)`."""
 
-    def __init__(self) -> None:
-        self.remat = False
+    remat = False
 
     def __call__(self, x: Features, time: Array | None = None) -> Resampled:
         if not self.remat:
@@ -49,7 +48,6 @@ class ResidualBlock(Block):
         rngs: nnx.Rngs,
         resample: Literal["down", "up"] | None = None,
     ) -> None:
-        super().__init__()
         self.norm1 = style.norm(inputs)
         self.conv1 = Conv(inputs, outputs, rngs)
         self.time_emb_proj = Linear(style.time_width, outputs, rngs) if style.time_width else None
@@ -72,7 +70,6 @@ class ResidualBlock(Block):
 
 class Attention(Block):
     def __init__(self, width: int, style: BlockStyle, rngs: nnx.Rngs) -> None:
-        super().__init__()
         self.group_norm = style.norm(width)
         self.to_q, self.to_k, self.to_v = (Linear(width, width, rngs) for _ in range(3))
         self.to_out = nnx.List([Linear(width, width, rngs, gain=0.1)])
@@ -88,7 +85,6 @@ class Attention(Block):
 
 class Downsample(Block):
     def __init__(self, width: int, rngs: nnx.Rngs, padding: tuple[int, int]) -> None:
-        super().__init__()
         self.conv = Conv(width, width, rngs, stride=2, padding=padding, gain=3**0.5)
 
     def forward(self, x: Features, time: Array | None) -> Resampled:
@@ -97,7 +93,6 @@ class Downsample(Block):
 
 class Upsample(Block):
     def __init__(self, width: int, rngs: nnx.Rngs) -> None:
-        super().__init__()
         self.conv = Conv(width, width, rngs, gain=3**0.5)
 
     def forward(self, x: Features, time: Array | None) -> Resampled:

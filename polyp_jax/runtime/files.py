@@ -7,11 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 from etils import epath
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS
 from polyp_metrics.storage.files import check_text_size, read_text, write_atomic
+from polyp_metrics.storage.versions import Record, decode_versioned
 
 _DOWNLOADS_AT_ONCE = 32
 
@@ -30,11 +32,20 @@ def locate(folder: str | os.PathLike[str]) -> epath.Path:
     return epath.Path(text)
 
 
-def read_file(path: epath.Path) -> str:
+def file_names(folder: epath.Path) -> set[str]:
+    """What the folder holds, if it exists, without hidden files."""
+    return {path.name for path in folder.iterdir() if not path.name.startswith(".")} if folder.exists() else set()
+
+
+def read_versioned(path: epath.Path, kind: type[Record], newest: int) -> Record:
     if not is_remote(path):
-        return read_text(Path(path))
+        return decode_versioned(read_text(Path(path)), kind, newest, path)
     check_text_size(path, path.stat().length)
-    return path.read_bytes().decode(errors="replace")
+    return decode_versioned(path.read_bytes().decode(errors="replace"), kind, newest, path)
+
+
+def format_json(value: object, indent: int = 1) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=indent) + b"\n"
 
 
 def write_file(path: epath.Path, data: bytes) -> None:

@@ -4,10 +4,9 @@ import msgspec
 from etils import epath
 
 from polyp_jax.models.config import Config
-from polyp_jax.runtime.files import read_file, write_file
+from polyp_jax.runtime.files import format_json, read_versioned, write_file
 from polyp_jax.training.settings import Settings
 from polyp_metrics.errors import InputError
-from polyp_metrics.storage.versions import decode_versioned
 
 RUN_VERSION = 2  # of the record, and of the arrays in the checkpoints beside it
 RUN_NAME = "run.json"
@@ -25,17 +24,13 @@ class RunRecord(Config, frozen=True):
     version: int = RUN_VERSION
 
 
-def run_folder(root: epath.Path, stage: str) -> epath.Path:
-    return root / "training" / stage
-
-
 def read_record(folder: epath.Path) -> RunRecord | None:
     path = folder / RUN_NAME
-    return decode_versioned(read_file(path), RunRecord, RUN_VERSION, path) if path.exists() else None
+    return read_versioned(path, RunRecord, RUN_VERSION) if path.exists() else None
 
 
 def write_record(folder: epath.Path, record: RunRecord) -> None:
-    write_file(folder / RUN_NAME, msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
+    write_file(folder / RUN_NAME, format_json(record))
 
 
 def changed_settings(stored: Settings, wanted: Settings) -> list[str]:

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -142,39 +143,29 @@ def resolve_settings(
         raise InputError(f"unknown preset {preset!r}; choose from {', '.join(PRESETS)}")
     if stage not in STAGES:
         raise InputError(f"unknown stage {stage!r}; choose from {', '.join(STAGES)}")
+    from_file = _read_toml(config_file, stage) if config_file else []
+    changes = [*from_file, {name: value for name, value in flags.items() if value is not None}]
+
+    def override(base: Settings) -> Settings:
+        values = msgspec.to_builtins(base)
+        if network is not None and network != base.network:
+            values |= {"network": msgspec.to_builtins(network)} | _crop_and_resolution(network, base.crop)
+        elif network is None and latent_channels and stage in DENOISERS:
+            values["network"]["latent_channels"] = latent_channels
+        try:
+            settings = msgspec.convert(reduce(_merged, changes, values), Settings)
+            if _role(settings.network) != _role(base.network):
+                raise msgspec.ValidationError(f"it needs {_role(base.network)}, and this is {_role(settings.network)}")
+        except msgspec.ValidationError as error:
+            raise InputError(f"{config_file or 'the options'}: bad setting for the {stage} stage: {error}") from error
+        return settings
+
     base, first = PRESETS[preset][stage], FIRST_COMPACT[stage]
     for each in (base, replace(base, batch_size=first.batch_size), first) if preset == "compact" else ():
         with suppress(InputError):
-            if accepts(settings := _overridden(stage, each, config_file, network, latent_channels, flags)):
+            if accepts(settings := override(each)):
                 return settings
-    return _overridden(stage, base, config_file, network, latent_channels, flags)
-
-
-def _overridden(
-    stage: str,
-    base: Settings,
-    config_file: Path | None,
-    network: NetworkConfig | None,
-    latent_channels: int | None,
-    flags: dict[str, int | None],
-) -> Settings:
-    values = msgspec.to_builtins(base)
-    if network is not None and network != base.network:
-        values |= {"network": msgspec.to_builtins(network)} | _crop_and_resolution(network, base.crop)
-    elif network is None and latent_channels and stage in DENOISERS:
-        values["network"]["latent_channels"] = latent_channels
-    if config_file is not None:
-        tables = _read_toml(config_file)
-        shared = {key: value for key, value in tables.items() if key not in STAGES or not isinstance(value, dict)}
-        values = _merged(_merged(values, shared), tables[stage] if stage in tables.keys() - shared.keys() else {})
-    values |= {name: value for name, value in flags.items() if value is not None}
-    try:
-        settings = msgspec.convert(values, Settings)
-        if _role(settings.network) != _role(base.network):
-            raise msgspec.ValidationError(f"it needs {_role(base.network)}, and this is {_role(settings.network)}")
-    except msgspec.ValidationError as error:
-        raise InputError(f"{config_file or 'the options'}: bad setting for the {stage} stage: {error}") from error
-    return settings
+    return override(base)
 
 
 def _role(network: NetworkConfig) -> str:
@@ -190,11 +181,14 @@ def _crop_and_resolution(network: NetworkConfig, crop: int) -> dict[str, int]:
     return {"crop": network.size} if isinstance(network, SegmenterConfig) else {}
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _read_toml(path: Path, stage: str) -> list[dict[str, Any]]:
+    """The keys at the top of the file, and then the table of this stage."""
     try:
-        return tomllib.loads(read_text(path))
+        values = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not a TOML file: {error}") from error
+    tables = {name: values.pop(name) for name in STAGES if isinstance(values.get(name), dict)}
+    return [values, tables.get(stage, {})]
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

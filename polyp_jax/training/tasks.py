@@ -11,14 +11,15 @@ from etils import epath
 from jax.sharding import Mesh
 
 from polyp_jax.models.networks import shapes_of
+from polyp_jax.runtime.files import file_names
 from polyp_jax.training.checkpoints import has_checkpoint
 from polyp_jax.training.first_release import first_release_weights
 from polyp_jax.training.mesh import check_batch, make_mesh
-from polyp_jax.training.record import RUN_NAME, RunRecord, changed_settings, check_same_run, read_record, run_folder
+from polyp_jax.training.record import RUN_NAME, RunRecord, changed_settings, check_same_run, read_record
 from polyp_jax.training.settings import Settings, resolve_settings
 from polyp_jax.training.step import count_parameters
 from polyp_jax.weights import folder as model_folder
-from polyp_jax.weights.folder import CONFIG_NAME, DENOISERS, STAGES, Weights, has_stage, read_config, read_weights
+from polyp_jax.weights.folder import DENOISERS, STAGES, Weights, has_stage, is_model, read_config, read_weights
 from polyp_metrics.errors import InputError
 
 
@@ -33,6 +34,10 @@ class Request:
     init: epath.Path | None
     mesh: str
     flags: Mapping[str, int | None]
+
+    @property
+    def needs_autoencoder(self) -> bool:
+        return any(stage in DENOISERS for stage in self.stages)
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ class _StageFiles:
 
     @property
     def folder(self) -> epath.Path:
-        return run_folder(self.root, self.stage)
+        return self.root / "training" / self.stage
 
     @cached_property
     def digest(self) -> str | None:
@@ -119,7 +124,7 @@ def prepare_job(request: Request) -> Job:
         _add_autoencoder(job, request, existing, init_weights.get("autoencoder"))
     # The denoisers' autoencoder is known now, unless this command is going to train it.
     pending = next((task.settings.network for task in job.tasks if task.mesh), None)
-    if pending is None and (init_weights or set(request.stages) & set(DENOISERS)):
+    if pending is None and (init_weights or request.needs_autoencoder):
         _find_autoencoder(job, request, existing["autoencoder"], init_weights.get("autoencoder"))
     channels = getattr(pending or (job.autoencoder and job.autoencoder.config), "latent_channels", None)
     for stage in request.stages:
@@ -137,7 +142,7 @@ def _check_out(request: Request) -> None:
     root = request.root
     if root.exists() and not root.is_dir():
         raise InputError(f"{root}: is a file; --out names a folder")
-    if (root / CONFIG_NAME).exists():
+    if is_model(root):
         try:
             read_config(root)
         except InputError as error:
@@ -151,7 +156,7 @@ def _read_init(request: Request) -> dict[str, Weights]:
         return {}
     listed = read_config(request.init).stages
     init_weights = {stage: read_weights(request.init, stage) for stage in STAGES if getattr(listed, stage)}
-    useful = {*request.stages, *(["autoencoder"] if set(request.stages) & set(DENOISERS) else [])}
+    useful = {*request.stages, *(["autoencoder"] if request.needs_autoencoder else [])}
     if not useful & init_weights.keys():
         raise InputError(f"{request.init}: the --init model has no {' or '.join(sorted(useful))} to start from")
     return init_weights
@@ -181,7 +186,7 @@ def _find_autoencoder(job: Job, request: Request, files: _StageFiles, candidate:
     if has_stage(files.root, files.stage):
         job.autoencoder = read_weights(files.root, files.stage)
         return
-    needed, bundled = bool(set(request.stages) & set(DENOISERS)), model_folder.BUNDLED
+    needed, bundled = request.needs_autoencoder, model_folder.BUNDLED
     may_use_bundled = request.preset != "paper" and has_stage(bundled, files.stage)
     if needed and not candidate and not files.resumable and may_use_bundled:
         candidate = read_weights(bundled, files.stage)
@@ -220,7 +225,7 @@ def _task(request: Request, files: _StageFiles, init: Weights | None, channels: 
             f"{files.weights_file}: was not trained in this folder, or has changed since, and would be overwritten. "
             "Choose another --out; with this folder as --init, training starts from these weights"
         )
-    if files.record is None and files.folder.exists() and any(each.name[0] != "." for each in files.folder.iterdir()):
+    if files.record is None and file_names(files.folder):
         raise InputError(f"{files.folder}: holds other files and no {RUN_NAME}; choose another --out")
     if files.exported_step >= settings.steps and has_stage(files.root, stage):
         return Task(stage, files.folder, settings, None, init, files.record, files.exported_step)
@@ -231,9 +236,8 @@ def _task(request: Request, files: _StageFiles, init: Weights | None, channels: 
     mesh = make_mesh(request.mesh, count_parameters(network))
     check_batch(settings.batch_size, settings.accumulate, mesh.size)
     # A run that saved nothing has nothing to protect, so a run with other settings may replace it.
-    return Task(
-        stage, files.folder, settings, mesh, init, files.record if files.resumable else None, files.exported_step
-    )
+    stored = files.record if files.resumable else None
+    return Task(stage, files.folder, settings, mesh, init, stored, files.exported_step)
 
 
 def _add_copies(

@@ -21,7 +21,7 @@ from polyp_jax.training.step import Programs
 from polyp_jax.training.stopping import TrainingDiverged, TrainingStopped, stop_requests
 from polyp_jax.training.tasks import Job, Request, Task, prepare_job
 from polyp_jax.weights import folder as model_folder
-from polyp_jax.weights.folder import CONFIG_NAME, DENOISERS, STAGES, Folder, ModelConfig, Weights
+from polyp_jax.weights.folder import DENOISERS, STAGES, Folder, ModelConfig, Weights, is_model
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import Frame, find_frames
 
@@ -60,7 +60,7 @@ def train(
         check_shared(root)
         with sync_errors():
             # A new folder is created only after the checks, so that bad input leaves nothing behind.
-            is_new = not (root / CONFIG_NAME).exists()
+            is_new = not is_model(root)
             if is_primary_host() and not is_new:
                 stack.enter_context(locked(root))
             job = prepare_job(request)
@@ -85,12 +85,11 @@ def train(
 def _open_folder(request: Request, job: Job, stack: ExitStack, is_new: bool) -> None:
     if is_new:
         stack.enter_context(locked(request.root))
-        if (request.root / CONFIG_NAME).exists():
+        if is_model(request.root):
             raise folder_in_use(request.root)
         notes = model_folder.read_config(request.init).notes if request.init else ()
-        model_folder.write_config(
-            request.root, ModelConfig(notes=tuple(dict.fromkeys([_FINE_TUNED_NOTE, *notes])) if notes else ())
-        )
+        notes = tuple(dict.fromkeys([_FINE_TUNED_NOTE, *notes])) if notes else ()
+        model_folder.write_config(request.root, ModelConfig(notes=notes))
     for stage, weights in job.copies.items():
         model_folder.write_weights(request.root, stage, weights)
 

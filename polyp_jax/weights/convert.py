@@ -10,21 +10,12 @@ from etils import epath
 
 from polyp_jax.models.config import Config, DenoiserConfig, LdmAutoencoderConfig
 from polyp_jax.models.networks import shapes_of
-from polyp_jax.runtime.files import write_file
+from polyp_jax.runtime.files import file_names, format_json, write_file
 from polyp_jax.weights import diffusers_configs as configs
+from polyp_jax.weights import folder as model_folder
 from polyp_jax.weights.diffusers_arrays import from_state_dict, to_state_dict
 from polyp_jax.weights.diffusers_source import OPTIONS_NAME, SCHEDULER_NAME, WEIGHTS_NAME, DiffusersModel
-from polyp_jax.weights.folder import (
-    CONFIG_NAME,
-    DENOISERS,
-    Folder,
-    ModelConfig,
-    Weights,
-    has_stage,
-    read_weights,
-    write_config,
-    write_weights,
-)
+from polyp_jax.weights.folder import DENOISERS, Folder, ModelConfig, Weights, read_weights
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.versions import decode_versioned
 
@@ -49,17 +40,17 @@ def import_diffusers(stage: str, source: Folder, out: Folder, *, subfolder: str 
     """Add the network at `source`, a folder or a Hub name, to the model folder `out`. Returns what was assumed."""
     _check_stage(stage)
     root = epath.Path(out)
-    if not (root / CONFIG_NAME).exists():
+    if not model_folder.is_model(root):
         _refuse_other_files(root, set())
-    present = read_weights(root, stage) if has_stage(root, stage) else None
+    present = read_weights(root, stage) if model_folder.has_stage(root, stage) else None
     weights, notes = _read(stage, DiffusersModel(os.fspath(source), subfolder))
     if present is not None:
         if (present.config, present.digest) != (weights.config, weights.digest):
             raise InputError(f"{out}: already has another {stage} stage; choose a new folder for --out")
         return notes
-    if not (root / CONFIG_NAME).exists():
-        write_config(root, ModelConfig())  # first, so that an interrupted import leaves a folder that is ours
-    write_weights(root, stage, weights)
+    if not model_folder.is_model(root):
+        model_folder.write_config(root, ModelConfig())  # first, so that an interrupted import can be repeated
+    model_folder.write_weights(root, stage, weights)
     return notes
 
 
@@ -73,17 +64,17 @@ def export_diffusers(stage: str, model: Folder, out: Folder) -> None:
         lists = {name: whitening[name].ravel().tolist() for name in sorted(whitening)}
         version = _RECORD_VERSION if config.sampling_steps or config.first_guess else record.version
         record = msgspec.structs.replace(record, version=version, denoiser=config, whitening=lists)
-        options, files = configs.unet_options(config), {SCHEDULER_NAME: _json(configs.scheduler_options(config))}
+        options = configs.unet_options(config)
+        files = {SCHEDULER_NAME: format_json(configs.scheduler_options(config), indent=2)}
     elif isinstance(config, LdmAutoencoderConfig):
         arrays, options, files = dict(weights.arrays), configs.autoencoder_options(config), {}
     else:
         raise InputError(f"{model}: diffusers has no class for this autoencoder; only the `paper` preset's is exported")
     files[WEIGHTS_NAME] = safetensors.numpy.save(to_state_dict(arrays), {"format": "pt"})
-    files[OPTIONS_NAME] = _json(options | {_RECORD_KEY: record})
+    files[OPTIONS_NAME] = format_json(options | {_RECORD_KEY: record}, indent=2)
     root = epath.Path(out)
-    _refuse_other_files(
-        root, {name for name in files if (root / name).exists() and (root / name).read_bytes() == files[name]}
-    )
+    unchanged = {name for name in file_names(root) & set(files) if (root / name).read_bytes() == files[name]}
+    _refuse_other_files(root, unchanged)
     for name, data in files.items():
         write_file(root / name, data)
 
@@ -152,10 +143,5 @@ def _check_stage(stage: str) -> None:
 
 
 def _refuse_other_files(root: epath.Path, ours: set[str]) -> None:
-    names = {path.name for path in root.iterdir() if not path.name.startswith(".")} if root.exists() else set()
-    if others := names - ours:
+    if others := file_names(root) - ours:
         raise InputError(f"{root}: already holds {min(others)}; choose a new or empty folder for --out")
-
-
-def _json(options: dict[str, Any]) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(options), indent=2) + b"\n"

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import safetensors
+import safetensors.numpy
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.plugins import require_extra
@@ -94,8 +94,7 @@ def _read_json(path: Path) -> dict[str, Any]:
 def _read_safetensors(path: Path) -> dict[str, np.ndarray]:
     try:
         # numpy knows bfloat16 by name once JAX is imported. 8-bit floats are the AttributeError.
-        with safetensors.safe_open(path, "numpy") as file:
-            return {name: file.get_tensor(name) for name in file.offset_keys()}
+        return safetensors.numpy.load_file(path)
     except (safetensors.SafetensorError, AttributeError, TypeError) as error:
         raise InputError(f"{path}: damaged or unsupported weights: {error}") from error
 

@@ -14,17 +14,10 @@ import safetensors
 import safetensors.numpy
 from etils import epath
 
-from polyp_jax.models.config import (
-    AutoencoderConfig,
-    Config,
-    DenoiserConfig,
-    NetworkConfig,
-    SegmenterConfig,
-)
+from polyp_jax.models.config import AutoencoderConfig, Config, DenoiserConfig, NetworkConfig, SegmenterConfig
 from polyp_jax.models.networks import shapes_of
-from polyp_jax.runtime.files import read_file, write_file
+from polyp_jax.runtime.files import format_json, read_versioned, write_file
 from polyp_metrics.errors import InputError
-from polyp_metrics.storage.versions import decode_versioned
 
 MODEL_VERSION = 2
 BUNDLED = Path(__file__).with_name("compact")
@@ -76,8 +69,12 @@ class Weights:
         return digest.hexdigest()
 
 
+def is_model(folder: Folder) -> bool:
+    return (epath.Path(folder) / CONFIG_NAME).exists()
+
+
 def has_stage(folder: Folder, stage: str) -> bool:
-    return (epath.Path(folder) / CONFIG_NAME).exists() and getattr(read_config(folder).stages, stage) is not None
+    return is_model(folder) and getattr(read_config(folder).stages, stage) is not None
 
 
 def read_config(folder: Folder) -> ModelConfig:
@@ -85,7 +82,7 @@ def read_config(folder: Folder) -> ModelConfig:
     if not path.exists():
         cause = f"it has no {CONFIG_NAME}" if path.parent.exists() else "there is no such folder"
         raise InputError(f"{folder}: not a model folder: {cause}")
-    return decode_versioned(read_file(path), ModelConfig, MODEL_VERSION, path)
+    return read_versioned(path, ModelConfig, MODEL_VERSION)
 
 
 def read_weights(folder: Folder, stage: str) -> Weights:
@@ -118,7 +115,7 @@ def write_weights(
 ) -> None:
     """Add or replace one stage. The config is written last, so it never lists a file that is not there."""
     root = epath.Path(folder)
-    config = read_config(root) if (root / CONFIG_NAME).exists() else ModelConfig()
+    config = read_config(root) if is_model(root) else ModelConfig()
     stored = {name: np.ascontiguousarray(array, dtype) for name, array in weights.arrays.items()}
     metadata = _Metadata(Weights(weights.config, stored).digest, weights.steps, weights.autoencoder)
     header = {"polyp_jax": msgspec.json.encode(metadata).decode()}
@@ -130,7 +127,7 @@ def write_weights(
 def write_config(folder: Folder, config: ModelConfig) -> None:
     """A config that was read at an earlier version may hold newer fields by now, so it gets the present one."""
     config = msgspec.structs.replace(config, version=MODEL_VERSION)
-    write_file(epath.Path(folder) / CONFIG_NAME, msgspec.json.format(msgspec.json.encode(config), indent=1) + b"\n")
+    write_file(epath.Path(folder) / CONFIG_NAME, format_json(config))
 
 
 def _check_arrays(arrays: Mapping[str, np.ndarray], config: NetworkConfig, path: epath.Path) -> None:
