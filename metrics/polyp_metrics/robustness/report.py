@@ -9,6 +9,8 @@ import jinja2
 from polyp_metrics.robustness import gallery, tables
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.robustness.wording import describe_editor, describe_variant, findings, ranking
+from polyp_metrics.storage.files import write_atomic
+from polyp_metrics.storage.results import refuse_foreign_files
 
 
 def check_report_folder(out: Path | str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from polyp_metrics.robustness.counts import edit_variants
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.robustness.wording import describe_editor
+from polyp_metrics.stats.resampling import Estimate
 from polyp_metrics.stats.tables import Cell, Table
 
 _CSV_COUNTS = ("n", "n_healthy", "n_drop", "n_net_drop")
