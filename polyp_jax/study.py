@@ -1,14 +1,15 @@
 """`run` and `demo`: build, predict and report in one call."""
 
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from polyp_jax.adapters.segmenters import Specs, load_segmenters
 from polyp_jax.benchmark.builder import OnProgress, build
 from polyp_jax.benchmark.predictor import check_prediction_folder, predict, segment_file
-from polyp_jax.benchmark.variants import DEFAULT_VARIANTS
+from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, Variants
 from polyp_jax.data.synthetic import write_synthetic
+from polyp_jax.editing.change import Method
 from polyp_jax.editing.editor import Editor
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.formats.clusters import read_clusters
@@ -25,11 +26,11 @@ def run(
     out: Folder,
     *,
     segmenters: Specs = ("unet",),
-    variants: str | Iterable[str] = DEFAULT_VARIANTS,
+    variants: Variants = DEFAULT_VARIANTS,
     limit: int | None = None,
     seed: int = 0,
     model: Folder | Editor | None = None,
-    editor: str | None = None,
+    editor: str | Method | None = None,
     view: Folder | None = None,
     checks: bool = True,
     clusters: Folder | None = None,

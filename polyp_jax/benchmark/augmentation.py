@@ -1,10 +1,11 @@
 """`augment`: a training set of frames and their edits (Polyp-E, Table III)."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from polyp_jax.benchmark.builder import OnProgress, build
+from polyp_jax.benchmark.variants import Variants
 from polyp_jax.data.store import EDIT_MARK
+from polyp_jax.editing.change import Method
 from polyp_jax.editing.editor import Editor
 from polyp_jax.runtime.locks import locked, refuse_foreign
 from polyp_jax.weights.folder import Folder
@@ -21,11 +22,11 @@ def augment(
     data: Folder,
     out: Folder,
     *,
-    variants: str | Iterable[str] = ("size-30", "position-20"),
+    variants: Variants = ("size-30", "position-20"),
     limit: int | None = None,
     seed: int = 0,
     model: Folder | Editor | None = None,
-    editor: str | None = None,
+    editor: str | Method | None = None,
     view: Folder | None = None,
     checks: bool = True,
     progress: OnProgress = lambda *_: None,

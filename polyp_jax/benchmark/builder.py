@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -13,10 +14,12 @@ import numpy as np
 from etils import epath
 
 from polyp_jax import __version__
+from polyp_jax.benchmark.draws import Recipe
 from polyp_jax.benchmark.folder import BenchmarkFolder
-from polyp_jax.benchmark.samples import Order, make_samples
-from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, parse_variants
+from polyp_jax.benchmark.samples import make_samples
+from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, Variants, choose_recipes
 from polyp_jax.data.view_masks import check_views, read_view
+from polyp_jax.editing.change import Method
 from polyp_jax.editing.editor import METHOD_VERSION, Editor, editor_for
 from polyp_jax.editing.scene import Scene
 from polyp_jax.runtime.hosts import check_hosts_agree, check_shared, detect_lost_hosts, is_primary_host, sync_errors
@@ -36,11 +39,11 @@ def build(
     data: Folder,
     out: Folder,
     *,
-    variants: str | Iterable[str] = DEFAULT_VARIANTS,
+    variants: Variants = DEFAULT_VARIANTS,
     limit: int | None = None,
     seed: int = 0,
     model: Folder | Editor | None = None,
-    editor: str | None = None,
+    editor: str | Method | None = None,
     view: Folder | None = None,
     checks: bool = True,
     notes: Sequence[str] = (),
@@ -48,15 +51,16 @@ def build(
 ) -> Manifest:
     """Edit the first `limit` frames of `data` into each variant. Calling it again continues where it stopped.
 
-    `model` is a model folder or an `Editor`; None is the bundled model. `editor` names a method of `Editor`; None is
-    `diffusion`. `view` is a mask of the field of view for every frame, or a folder with masks for some. With
-    `checks=False`, an edit is kept however it looks. `notes` are shown in every report.
+    `variants` are names, or recipes of your own. `model` is a model folder or an `Editor`; None is the bundled model.
+    `editor` is a method of `Editor`, by name or as an object; None is `diffusion`.
+    `view` is a mask of the field of view for every frame, or a folder with masks for some.
+    With `checks=False`, an edit is kept however it looks. `notes` are shown in every report.
 
     After `jax.distributed.initialize`, each process takes its share of the frames, and all must see `out`.
     """
-    with detect_lost_hosts(), ExitStack() as claim:
+    with detect_lost_hosts(), ExitStack() as held:
         with sync_errors():
-            variants = parse_variants(variants)
+            recipes = choose_recipes(variants)
             if limit is not None and limit < 1:
                 raise InputError(f"the limit must be at least 1, and is {limit}")
             frames, views = find_frames(Path(data)), None if view is None else Path(view)
@@ -65,25 +69,27 @@ def build(
             with ThreadPoolExecutor(4) as pool:
                 sources = tuple(pool.map(lambda frame: _describe(frame, views), frames))
         settings = Settings(seed, chosen.model_hash, METHOD_VERSION, checks, chosen.name)
-        plan = Manifest(settings, variants, sources, (), False, (*notes, *chosen.notes), f"polyp-jax {__version__}")
+        wanted = {name: recipe.variant for name, recipe in recipes.items()}
+        plan = Manifest(settings, wanted, sources, (), False, (*notes, *chosen.notes), f"polyp-jax {__version__}")
         check_hosts_agree(plan, "their frames, model or options")
-        ledger = BenchmarkFolder(Path(out), plan)
+        folder = BenchmarkFolder(Path(out), plan)
         with sync_errors():
             if is_primary_host():
-                claim.enter_context(locked(ledger.bench))
-                ledger.open()
-        check_shared(epath.Path(ledger.bench))
+                held.enter_context(locked(folder.bench))
+                folder.open()
+        check_shared(epath.Path(folder.bench))
         with sync_errors():
-            done = ledger.finished()
+            done = folder.finished()
             jobs = [
-                _Job(frame, views, [v for v in (variants if source.polyps else ("real",)) if (frame.id, v) not in done])
+                _Job(frame, views, [v for v in (wanted if source.polyps else ("real",)) if (frame.id, v) not in done])
                 for frame, source in zip(frames, sources, strict=True)
             ]
-            _work_through(jobs[jax.process_index() :: jax.process_count()], chosen, ledger, progress)
+            own = jobs[jax.process_index() :: jax.process_count()]
+            _run_jobs(own, partial(_make, chosen, recipes, folder), chosen.batch_size, progress)
         with sync_errors():
             if is_primary_host():
-                ledger.close()
-    return read_manifest(ledger.bench)
+                folder.close()
+    return read_manifest(folder.bench)
 
 
 @dataclass(frozen=True)
@@ -97,9 +103,12 @@ def _read_scene(frame: Frame, views: Path | None) -> Scene:
     image, mask = read_pair(frame)
     view = read_view(views, frame.id, mask.shape)
     try:
-        return Scene(image, mask, view)
+        scene = Scene(image, mask, view)
     except InputError as error:
         raise InputError(f"{frame.mask}: {error}") from error
+    for array in (scene.image, scene.mask, scene.view):
+        array.flags.writeable = False  # All variants are made from them, so no recipe may paint on them.
+    return scene
 
 
 def _describe(frame: Frame, views: Path | None) -> Source:
@@ -113,28 +122,30 @@ def _describe(frame: Frame, views: Path | None) -> Source:
     return Source(frame.id, frame.dataset, frame.image.name, digest, width, height, len(polyps), share, cut)
 
 
-def _work_through(jobs: Sequence[_Job], editor: Editor, ledger: BenchmarkFolder, progress: OnProgress) -> None:
+def _run_jobs(jobs: Sequence[_Job], make: Callable[[Sequence[_Job]], None], size: int, progress: OnProgress) -> None:
+    """Call `make` on chunks of this `size`."""
     left = [job for job in jobs if job.variants]
-    chunks = [left[first : first + editor.batch_size] for first in range(0, len(left), editor.batch_size)]
+    chunks = [left[first : first + size] for first in range(0, len(left), size)]
     done = len(jobs) - len(left)
     progress("editing", done, len(jobs))
     pool = ThreadPoolExecutor(_CHUNKS_IN_FLIGHT)
     try:
-        for chunk, _ in zip(chunks, pool.map(lambda each: _make(each, editor, ledger), chunks), strict=True):
+        for chunk, _ in zip(chunks, pool.map(make, chunks), strict=True):
             done += len(chunk)
             progress("editing", done, len(jobs))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _make(jobs: Sequence[_Job], editor: Editor, ledger: BenchmarkFolder) -> None:
-    settings, samples = ledger.plan.settings, []
-    orders = [Order(j.frame.id, j.frame.stem, _read_scene(j.frame, j.views), j.variants, settings) for j in jobs]
-    for outcome in make_samples(editor, orders):
-        sample, edit = outcome.sample, outcome.edit
-        if edit:
-            arrays = edit.image, edit.mask, np.zeros_like(edit.mask) if edit.hole is None else edit.hole
-            for path, array in zip(ledger.files(sample), arrays, strict=False):
-                write_png(path, array)
-        samples.append(sample)
-    ledger.record(samples)
+def _make(editor: Editor, recipes: Mapping[str, Recipe], folder: BenchmarkFolder, jobs: Sequence[_Job]) -> None:
+    """One variant at a time, for all the frames that want it."""
+    scenes, samples = [_read_scene(job.frame, job.views) for job in jobs], []
+    for name, recipe in recipes.items():
+        frames = [(job.frame, scene) for job, scene in zip(jobs, scenes, strict=True) if name in job.variants]
+        for sample, edit in make_samples(editor, recipe, frames, folder.plan.settings):
+            if edit:
+                arrays = edit.image, edit.mask, np.zeros_like(edit.mask) if edit.hole is None else edit.hole
+                for path, array in zip(folder.files(sample), arrays, strict=False):
+                    write_png(path, array)
+            samples.append(sample)
+    folder.record(samples)

@@ -31,13 +31,13 @@ _SETTING_NAMES = {
 
 @dataclass(frozen=True)
 class BenchmarkFolder:
-    """`plan` is the manifest with no samples. Each finished source is noted in a file of its own until the end."""
+    """`plan` is the manifest with no samples. Each finished source is recorded in a file of its own until the end."""
 
     bench: Path
     plan: Manifest
 
     @property
-    def _notes(self) -> Path:
+    def _progress(self) -> Path:
         return self.bench / ".progress"
 
     def open(self) -> None:
@@ -53,13 +53,13 @@ class BenchmarkFolder:
                 )
             samples = stored.samples
         else:
-            shutil.rmtree(self._notes, ignore_errors=True)
+            shutil.rmtree(self._progress, ignore_errors=True)
         write_manifest(self.bench, replace(self.plan, samples=samples, complete=False))
 
     def finished(self) -> dict[tuple[str, str], Sample]:
         """The samples, by id and variant, that are recorded and whose files are all there."""
         samples = list(read_manifest(self.bench, unfinished=True).samples)
-        for path in self._notes.glob("*.json"):
+        for path in self._progress.glob("*.json"):
             try:
                 samples += msgspec.json.decode(path.read_bytes(), type=list[Sample])
             except msgspec.DecodeError:
@@ -68,20 +68,20 @@ class BenchmarkFolder:
 
     def record(self, samples: list[Sample]) -> None:
         """Call this after the samples' files are written."""
-        note = msgspec.json.encode(samples)
-        write_atomic(self._notes / f"{hashlib.sha256(note).hexdigest()}.json", note)
+        text = msgspec.json.encode(samples)
+        write_atomic(self._progress / f"{hashlib.sha256(text).hexdigest()}.json", text)
 
     def close(self) -> None:
         done = self.finished()
         wanted = ((source.id, variant) for source in self.plan.sources for variant in self.plan.variants)
         samples = tuple(done[key] for key in wanted if key in done)
         write_manifest(self.bench, replace(self.plan, samples=samples, complete=True))
-        shutil.rmtree(self._notes, ignore_errors=True)
+        shutil.rmtree(self._progress, ignore_errors=True)
 
     def files(self, sample: Sample) -> list[Path]:
-        """A kept sample's image and mask, and its hole if it is a sham."""
-        pair = [locate(self.bench, sample.variant, sample.id) for locate in (image_path, mask_path)]
-        return [*pair, hole_path(self.bench, sample.id)] if sample.variant == "sham" else pair
+        """A kept sample's image and mask, and its hole if that is what is scored."""
+        hole = [hole_path] if self.plan.variants[sample.variant].region == "hole" else []
+        return [locate(self.bench, sample.variant, sample.id) for locate in (image_path, mask_path, *hole)]
 
     def _is_whole(self, sample: Sample) -> bool:
         return sample.verdict == "rejected" or all(path.exists() for path in self.files(sample))
@@ -108,6 +108,8 @@ class BenchmarkFolder:
                 return f"another {label} ({str(before)[:12]}, not {str(now)[:12]})"
         if extra := [variant for variant in stored.variants if variant not in self.plan.variants]:
             return f"more variants ({', '.join(extra)})"
+        if changed := [name for name, variant in stored.variants.items() if variant != self.plan.variants[name]]:
+            return f"another definition of {changed[0]}"
         planned = {source.id: source.sha256 for source in self.plan.sources}
         for source in stored.sources:
             if planned.get(source.id) != source.sha256:

@@ -15,9 +15,8 @@ from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import read_image_and_mask
 from polyp_metrics.formats.images import read_frame, read_map, write_png
-from polyp_metrics.robustness.counts import ALARM_VARIANTS
 from polyp_metrics.storage.files import read_text, write_atomic
-from polyp_metrics.storage.manifest import Manifest, Sample, Settings, image_path, mask_path, read_manifest
+from polyp_metrics.storage.manifest import Sample, Settings, image_path, mask_path, read_manifest
 from polyp_metrics.storage.versions import decode_versioned
 
 RECORD_NAME = "predictions.json"
@@ -50,7 +49,8 @@ def predict(bench: Folder, out: Folder, *, segmenter: Spec = "unet", progress: O
     model = load_segmenter(segmenter)
     sources = {source.id: source.sha256 for source in manifest.sources}
     record = _Record(model.digest, manifest.settings, sources, dict(model.options), model.prompted)
-    paths = {out / sample.variant / f"{sample.id}.png": sample for sample in _samples(manifest, model)}
+    samples = manifest.promptable if model.prompted else manifest.kept
+    paths = {out / sample.variant / f"{sample.id}.png": sample for sample in samples}
 
     def segment(sample: Sample) -> Map:
         return segment_file(model, *(path(bench, sample.variant, sample.id) for path in (image_path, mask_path)))
@@ -88,14 +88,6 @@ def check_prediction_folder(out: Path, model: ModelUnderTest) -> None:
         raise InputError(f"{out}: holds the predictions of other weights; delete it, or choose another --out")
     if stored and stored.options != model.options:
         raise InputError(f"{out}: holds predictions made with {stored.options}; delete it, or choose another --out")
-
-
-def _samples(manifest: Manifest, model: ModelUnderTest) -> list[Sample]:
-    kept = [sample for sample in manifest.samples if sample.verdict == "kept"]
-    if not model.prompted:
-        return kept
-    with_polyp = {source.id for source in manifest.sources if source.polyps}
-    return [sample for sample in kept if sample.id in with_polyp and sample.variant not in ALARM_VARIANTS]
 
 
 def _differs(old: np.ndarray, new: Map) -> bool:

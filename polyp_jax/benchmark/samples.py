@@ -1,100 +1,57 @@
-"""Make samples: draw an edit, check it, and draw it again a few times before rejecting it."""
+"""Make the samples of a benchmark: each one's pixels, and its entry in the manifest."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from polyp_jax.benchmark.variants import draw_moves, sample_seed
-from polyp_jax.data.holes import sham_polyp
-from polyp_jax.editing.change import Change, Edit
-from polyp_jax.editing.checks import OUT_OF_VIEW
+from polyp_jax.benchmark.draws import Draw, Recipe, make_edits
+from polyp_jax.editing.change import Edit
 from polyp_jax.editing.editor import Editor
 from polyp_jax.editing.scene import CannotEdit, Scene
+from polyp_metrics.errors import InputError
+from polyp_metrics.formats.datasets import Frame
 from polyp_metrics.storage.manifest import Sample, Settings
 
 DRAWS = 3
 
 
-@dataclass(frozen=True)
-class Order:
-    """A source frame, and the variants that are wanted of it."""
-
-    id: str
-    stem: str
-    scene: Scene
-    variants: Sequence[str]
-    settings: Settings
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A sample, with its pixels if it is kept."""
-
-    sample: Sample
-    edit: Edit | None = None
-
-
-@dataclass(frozen=True)
-class _Draft:
-    """One try at a sample. Every try has the same amount of edit, so rejection cannot favour small edits."""
-
-    order: Order
-    variant: str
-    faults: tuple[str, ...] = ()  # of the earlier tries
-
-    def seed(self, draw: int) -> int:
-        return sample_seed(self.order.settings.seed, self.order.stem, self.order.scene, self.variant, draw)
-
-    @property
-    def sample(self) -> Sample:
-        return Sample(self.order.id, self.variant, self.seed(len(self.faults)), redraws=self.faults)
-
-    def plan(self) -> Change:
-        scene, seed = self.order.scene, self.sample.seed
-        scene.check_editable()
-        if self.variant == "healthy":
-            return Change(scene, seed, remove=scene.mask)
-        if self.variant != "sham":
-            turns = self.faults.count(OUT_OF_VIEW)
-            return Change(scene, seed, moves=draw_moves(scene, self.variant, self.seed(0), turns))
-        sham = sham_polyp(scene.mask, scene.tissue, np.random.default_rng(self.seed(0)))
-        if not sham.any():
-            raise CannotEdit("the polyp leaves no room for a hole on healthy tissue")
-        return Change(scene, seed, remove=sham)
-
-    def refused(self, reason: CannotEdit) -> Outcome:
-        return Outcome(replace(self.sample, verdict="rejected", reason=str(reason)))
-
-
-def make_samples(editor: Editor, orders: Sequence[Order]) -> Iterator[Outcome]:
-    """One variant at a time, for all the frames that want it."""
-    for variant in dict.fromkeys(name for order in orders for name in order.variants):
-        drafts = [_Draft(order, variant) for order in orders if variant in order.variants]
-        if variant == "real":
-            yield from (Outcome(each.sample, Edit(each.order.scene.image, each.order.scene.mask)) for each in drafts)
-        else:
-            yield from _until_sound(editor, drafts)
-
-
-def _until_sound(editor: Editor, drafts: Sequence[_Draft]) -> Iterator[Outcome]:
-    planned, again = [], []
-    for draft in drafts:
-        try:
-            planned.append((draft, draft.plan()))
-        except CannotEdit as reason:
-            yield draft.refused(reason)
-    for (draft, change), edit in zip(planned, editor.make([change for _, change in planned]), strict=True):
+def make_samples(
+    editor: Editor, recipe: Recipe, frames: Sequence[tuple[Frame, Scene]], settings: Settings
+) -> Iterator[tuple[Sample, Edit | None]]:
+    """Each frame's sample of one variant, with its edit if it is kept."""
+    variant, ids = recipe.variant, {scene: frame.id for frame, scene in frames}
+    tries = range(DRAWS if settings.checks else 1)
+    draws = [
+        Draw(scene, tuple(sample_seed(settings.seed, frame.stem, scene, variant.name, each) for each in tries))
+        for frame, scene in frames
+    ]
+    for outcome in make_edits(editor, recipe.plan, draws):
+        draw, edit = outcome.draw, outcome.edit
+        sample = Sample(ids[draw.scene], variant.name, draw.seed, redraws=draw.faults)
         if isinstance(edit, CannotEdit):
-            yield draft.refused(edit)
+            yield replace(sample, verdict="rejected", reason=str(edit)), None
             continue
-        area = change.remove if draft.variant == "sham" and change.remove is not None else edit.mask
-        sample = replace(draft.sample, transform=edit.moves, area_ratio=float(area.sum() / change.scene.mask.sum()))
-        if not (edit.fault and draft.order.settings.checks):
-            yield Outcome(sample, edit)
-        elif len(draft.faults) + 1 < DRAWS:
-            again.append(replace(draft, faults=(*draft.faults, edit.fault)))
+        _check_edit(edit, variant.name, draw.scene)
+        if variant.role != "real":
+            removed = outcome.change.remove if outcome.change else edit.hole
+            area = removed if variant.region == "hole" and removed is not None else edit.mask
+            sample = replace(sample, transform=edit.moves, area_ratio=float(area.sum() / draw.scene.mask.sum()))
+        if edit.fault and settings.checks:
+            yield replace(sample, verdict="rejected", reason=edit.fault), None
         else:
-            yield Outcome(replace(sample, verdict="rejected", reason=edit.fault))
-    if again:
-        yield from _until_sound(editor, again)
+            yield sample, edit
+
+
+def sample_seed(seed: int, stem: str, scene: Scene, variant: str, draw: int = 0) -> int:
+    """A seed that depends on nothing else in the data set, and on no pixel that the edit hides."""
+    digest = hashlib.sha256(f"{seed}/{variant}/{draw}/{stem}/".encode() + np.packbits(scene.mask).tobytes())
+    return int.from_bytes(digest.digest()[:6], "big")  # 48 bits stay exact in any reader of JSON
+
+
+def _check_edit(edit: Edit, name: str, scene: Scene) -> None:
+    """A recipe or an editor from outside can return anything."""
+    arrays = (edit.image, edit.mask) if isinstance(edit, Edit) else ()
+    if [(each.dtype, each.shape) for each in arrays] != [(np.uint8, scene.image.shape), (bool, scene.mask.shape)]:
+        raise InputError(f"{name}: need an Edit with a uint8 frame and a bool mask, both of the source's size")

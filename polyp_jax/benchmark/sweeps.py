@@ -1,18 +1,21 @@
 """`sweep`: one frame through several scales or shifts."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from polyp_jax.adapters.segmenters import ModelUnderTest, Specs, load_segmenters
+from polyp_jax.benchmark.draws import Draw, Outcome, Plan, make_edits
+from polyp_jax.benchmark.paper_edits import real
 from polyp_jax.data.pixels import Mask
 from polyp_jax.data.view_masks import read_view_of_file
-from polyp_jax.editing.change import Change, Edit
+from polyp_jax.editing.change import Edit, Method
 from polyp_jax.editing.editor import METHOD_VERSION, Editor, check_request, editor_for
-from polyp_jax.editing.geometry import Shift, scaled, shifted
+from polyp_jax.editing.geometry import Shift
 from polyp_jax.editing.scene import CannotEdit, Scene
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
@@ -46,14 +49,14 @@ def sweep(
     segmenters: Specs = "unet",
     seed: int = 0,
     model: Folder | Editor | None = None,
-    editor: str | None = None,
+    editor: str | Method | None = None,
     view: Folder | None = None,
 ) -> Result:
     """Write `out/sweep.png` and `out/sweep.json`. `groups[segmenter][step]` of the result holds `dice` and `drop`.
 
     Give `scales` (factors) or `shifts` (right and down, as shares of the box). The rest is as for `build`.
     """
-    out, amounts = Path(out), _amounts(scales, shifts, seed)
+    out, plans = Path(out), _plans(scales, shifts, seed)
     refuse_foreign_files(out / "sweep.json", [".png"])
     arrays = read_image_and_mask(Path(image), Path(mask))
     view_mask = read_view_of_file(view, Path(image), arrays[1].shape)
@@ -63,7 +66,7 @@ def sweep(
     except InputError as error:
         raise InputError(f"{mask}: {error}") from error
     models, chosen = load_segmenters(segmenters), editor_for(model, editor)
-    steps = list(_steps(chosen, scene, amounts, seed))
+    steps = [_step(label, *make_edits(chosen, plan, [Draw(scene, (seed,))])) for label, plan in plans.items()]
     made = {step.label: step.edit for step in steps if step.edit}
     marked = {each.name: {label: _marked(each, edit, image) for label, edit in made.items()} for each in models}
     dice = {
@@ -91,34 +94,26 @@ def sweep_table(result: Result) -> Table:
     return Table(["Step", *result.groups], rows, "Dice")
 
 
-def _amounts(scales: Sequence[float] | None, shifts: Sequence[Shift] | None, seed: int) -> dict[str, float | Shift]:
+def _plans(scales: Sequence[float] | None, shifts: Sequence[Shift] | None, seed: int) -> dict[str, Plan]:
     if scales is not None and shifts is not None:
         raise InputError("sweep through scales or through shifts, not both")
-    amounts: dict[str, float | Shift] = {}
+    plans: dict[str, Plan] = {}
     for scale in (_SCALES if scales is None else scales) if shifts is None else ():
         check_request(False, scale, None, seed)
-        amounts[f"scale {scale:g}"] = float(scale)
+        plans[f"scale {scale:g}"] = partial(Draw.scale, factor=scale)
     for right, down in () if shifts is None else shifts:
         check_request(False, None, (right, down), seed)
-        amounts[f"shift {right:g} {down:g}"] = float(right), float(down)
-    if not 1 <= len(amounts) <= _MOST_STEPS:
-        raise InputError(f"a sweep has 1 to {_MOST_STEPS} steps, not {len(amounts)}")
-    return amounts
+        plans[f"shift {right:g} {down:g}"] = partial(Draw.shift, shift=(right, down))
+    if not 1 <= len(plans) <= _MOST_STEPS:
+        raise InputError(f"a sweep has 1 to {_MOST_STEPS} steps, not {len(plans)}")
+    return {"real": real} | plans
 
 
-def _steps(editor: Editor, scene: Scene, amounts: Mapping[str, float | Shift], seed: int) -> Iterator[_Step]:
+def _step(label: str, outcome: Outcome) -> _Step:
     """An amount that a cut polyp cannot take is left out: a nearby one would stand under the wrong label."""
-    yield _Step("real", Edit(scene.image, scene.mask), None)
-    for label, amount in amounts.items():
-        try:
-            moves = shifted(scene, [amount]) if isinstance(amount, tuple) else scaled(scene, [amount])
-            [edit] = editor.make([Change(scene, seed, moves=moves)])
-        except CannotEdit as error:
-            edit = error
-        if isinstance(edit, CannotEdit):
-            yield _Step(label, None, str(edit))
-        else:
-            yield _Step(label, edit, edit.fault and f"fails a check ({edit.fault})")
+    if isinstance(edit := outcome.edit, CannotEdit):
+        return _Step(label, None, str(edit))
+    return _Step(label, edit, edit.fault and f"fails a check ({edit.fault})")
 
 
 def _marked(model: ModelUnderTest, edit: Edit, image: Folder) -> Mask:

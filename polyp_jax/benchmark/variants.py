@@ -1,50 +1,60 @@
-"""The variants of a benchmark, and the amount of each sample's edit."""
+"""Which variants a benchmark gets: those that have a name here, and the caller's own recipes."""
 
-import hashlib
 import re
 from collections.abc import Iterable
+from itertools import groupby
 
-import numpy as np
+import msgspec
 
-from polyp_jax.editing.geometry import mirror_images, nudged, scaled, shifted
-from polyp_jax.editing.scene import Scene
+from polyp_jax.benchmark import paper_edits
+from polyp_jax.benchmark.draws import Recipe
 from polyp_metrics.errors import InputError
-from polyp_metrics.storage.manifest import PolypMove
+from polyp_metrics.storage.variants import Variant
+from polyp_metrics.storage.votes import REVIEW_FOLDER
 
-_PLAIN = ("real", "healthy", "sham", "control")
-DEFAULT_VARIANTS = (*_PLAIN, "size-10", "size-20", "size-30", "position-10", "position-20")
-_LARGEST_PER_CENT = {"size": 90, "position": 100}
+Variants = str | Recipe | Iterable[str | Recipe]  # a string may hold several names, with commas between them
 
-
-def parse_variants(names: str | Iterable[str]) -> tuple[str, ...]:
-    """The variants in their usual order, from names or one comma-separated string. `real` is always among them."""
-    names = names.split(",") if isinstance(names, str) else names
-    return tuple(sorted({"real"} | {name.strip().lower() for name in names if name.strip()}, key=_rank))
+BUILT_IN = {recipe.variant.name: recipe for recipe in paper_edits.RECIPES}
+DEFAULT_VARIANTS = ("real", "healthy", "sham", "control", "size-10", "size-20", "size-30", "position-10", "position-20")
 
 
-def sample_seed(seed: int, stem: str, scene: Scene, variant: str, draw: int = 0) -> int:
-    """A seed that depends on nothing else in the data set, and on no pixel that the edit hides."""
-    digest = hashlib.sha256(f"{seed}/{variant}/{draw}/{stem}/".encode() + np.packbits(scene.mask).tobytes())
-    return int.from_bytes(digest.digest()[:6], "big")  # 48 bits stay exact in any reader of JSON
+def choose_recipes(variants: Variants) -> dict[str, Recipe]:
+    """By name: `real` and the other built-in ones in their usual order, and then the caller's own."""
+    given = variants.split(",") if isinstance(variants, str) else [variants] if isinstance(variants, Recipe) else variants
+    names, own = {"real"}, []
+    for each in given:
+        if isinstance(each, Recipe):
+            own.append(each)
+        elif not isinstance(each, str):
+            raise InputError(f"a variant is a name or a polyp_jax.Recipe, not {each!r}")
+        elif each.strip():
+            names.add(each.strip().lower())
+    if unknown := sorted(names - BUILT_IN.keys()):
+        raise InputError(f"unknown variant {unknown[0]!r}; choose from {_choices()}")
+    recipes = {name: recipe for name, recipe in BUILT_IN.items() if name in names}
+    for recipe in own:
+        if recipes.setdefault(recipe.variant.name, recipe) is not recipe:
+            raise InputError(f"two variants have the name {recipe.variant.name}")
+    controls = [name for name, recipe in recipes.items() if recipe.variant.role in ("real", "control")]
+    for recipe in own:
+        _check_variant(recipe.variant, controls)
+    return recipes
 
 
-def draw_moves(scene: Scene, variant: str, seed: int, turns: int = 0) -> tuple[PolypMove, ...]:
-    """The direction changes with each of `turns`, and when a cut polyp cannot take it. The amount never does."""
-    if variant == "control":
-        return nudged(scene)
-    kind, per_cent = variant.split("-")
-    first, second = (np.random.default_rng(seed).uniform(-1, 1, 2) * int(per_cent) / 100).tolist()
-    if kind == "size":
-        return scaled(scene, [1 + first, 1 - first][:: (-1) ** turns])
-    shifts = mirror_images((first, second))
-    return shifted(scene, shifts[turns:] + shifts[:turns])
+def _choices() -> str:
+    kinds = [list(names) for _, names in groupby(BUILT_IN, lambda name: BUILT_IN[name].variant.kind)]
+    return ", ".join(f"{names[0]} to {names[-1]}" if len(names) > 1 else names[0] for names in kinds)
 
 
-def _rank(name: str) -> tuple[int, int]:
-    if name in _PLAIN:
-        return 0, _PLAIN.index(name)
-    match = re.fullmatch(r"(size|position)-([1-9][0-9]{0,2})", name)
-    if not match or int(match[2]) > _LARGEST_PER_CENT[match[1]]:
-        ranges = " and ".join(f"{kind}-1 to {kind}-{most}" for kind, most in _LARGEST_PER_CENT.items())
-        raise InputError(f"unknown variant {name!r}; choose from {', '.join(_PLAIN)}, {ranges}")
-    return 1 + list(_LARGEST_PER_CENT).index(match[1]), int(match[2])
+def _check_variant(variant: Variant, controls: list[str]) -> None:
+    name = variant.name
+    try:
+        msgspec.convert(vars(variant), Variant)
+    except msgspec.ValidationError as error:
+        raise InputError(f"variant {name}: {error}") from error
+    if not re.fullmatch(r"[a-z]\w*(-[\w.-]*\w)?", name, re.ASCII) or name != name.lower() or name == REVIEW_FOLDER:
+        raise InputError(f"{name!r} cannot name a variant's folder; use small letters and digits, as in blur-3")
+    if variant.compared_with not in controls:
+        raise InputError(f"{name} is compared with {variant.compared_with}; add that control to the variants")
+    if variant.region == "hole" and variant.role != "alarm":
+        raise InputError(f"{name} is scored in a hole, where there is no polyp, so its role must be alarm")

@@ -106,8 +106,7 @@ def build(
     except HostLost as error:
         typer.echo(f"error: {error}", err=True)
         os._exit(1)
-    kept = sum(sample.verdict == "kept" for sample in manifest.samples)
-    typer.echo(f"{kept} samples from {len(manifest.sources)} frames are in {out}")
+    typer.echo(f"{len(manifest.kept)} samples from {len(manifest.sources)} frames are in {out}")
     _print_rejections(sample.reason for sample in manifest.samples)
 
 

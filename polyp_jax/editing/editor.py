@@ -101,11 +101,11 @@ class Editor:
         return replace(edit, image=image, fault=None if fault in self._method.waived else fault)
 
 
-def editor_for(model: Folder | Editor | None, editor: str | None) -> Editor:
+def editor_for(model: Folder | Editor | None, editor: str | Method | None) -> Editor:
     """The editor that a command's `model` and `editor` arguments ask for."""
     if not isinstance(model, Editor):
         return Editor(model, method="diffusion" if editor is None else editor)
-    if editor is not None and editor.strip().lower() != model.name:
+    if editor is not None and not (isinstance(editor, str) and editor.strip().lower() == model.name):
         raise InputError(f"`model` is a {model.name} editor, and `editor` asks for {editor}; give only one of them")
     return model
 

@@ -13,7 +13,6 @@ from polyp_jax.reviews.rating import Rating
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import read_frame, read_mask
 from polyp_metrics.robustness.gallery import TRUTH_COLOUR
-from polyp_metrics.robustness.wording import describe_variant
 from polyp_metrics.storage.manifest import hole_path, image_path, mask_path
 from polyp_metrics.storage.votes import ANSWERS
 
@@ -23,7 +22,7 @@ _KEYS = {"real": "r", "edited": "e", "keep": "k", "reject": "x"}
 def make_app(rating: Rating) -> flask.Flask:
     app = flask.Flask(__name__, template_folder=".", static_folder=None)
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=1000)
-    mode, nonce = rating.ballot.mode, secrets.token_hex(16)
+    mode, variants, nonce = rating.ballot.mode, rating.manifest.variants, secrets.token_hex(16)
 
     @app.before_request
     def refuse_other_origins() -> None:
@@ -49,12 +48,12 @@ def make_app(rating: Rating) -> flask.Flask:
     @app.get("/")
     def page() -> str:
         sample, token, cast, to_come = rating.state()
-        told = None  # The blinded page is never handed anything about the sample.
+        caption = None  # The blinded page is never handed anything about the sample.
         if sample and mode == "curate":
-            told = {"id": sample.id, "variant": sample.variant, "meaning": describe_variant(sample.variant)}
+            caption = {"id": sample.id, "variant": sample.variant, "meaning": variants[sample.variant].description}
         keys = {answer: _KEYS[answer] for answer in ANSWERS[mode]}
         facts = {"rater": rating.ballot.rater, "mode": mode, "cast": cast, "to_come": to_come}
-        return flask.render_template("page.html", token=token, told=told, keys=keys, nonce=nonce, **facts)
+        return flask.render_template("page.html", token=token, caption=caption, keys=keys, nonce=nonce, **facts)
 
     @app.get("/<any(frame, source, outline):view>/<token>.png")
     def picture(view: str, token: str) -> Response:
@@ -64,8 +63,8 @@ def make_app(rating: Rating) -> flask.Flask:
         bench, name, variant = rating.bench, sample.id, sample.variant
         pixels = read_frame(image_path(bench, "real" if view == "source" else variant, name)).copy()
         if view == "outline":
-            marked = mask_path(bench, "real" if variant == "healthy" else variant, name)
-            mask = read_mask(hole_path(bench, name) if variant == "sham" else marked)
+            marked = mask_path(bench, "real" if variants[variant].removes_polyp else variant, name)
+            mask = read_mask(hole_path(bench, variant, name) if variants[variant].region == "hole" else marked)
             contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
             cv2.drawContours(pixels, contours, -1, TRUTH_COLOUR, max(1, max(mask.shape) // 400))
         # Encoded afresh and uncompressed: no name, date or metadata, and a length that only the frame's size decides.

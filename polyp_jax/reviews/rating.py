@@ -13,14 +13,14 @@ from polyp_metrics.storage.votes import Ballot, Mode, Vote, ballot_path, read_ba
 
 class Rating:
     def __init__(self, bench: Path, rater: str, mode: Mode, frames: int | None) -> None:
-        self.bench, self._manifest, self._frames = bench, read_manifest(bench), frames
-        stored = read_ballots(bench, self._manifest, mode).items()
+        self.bench, self.manifest, self._frames = bench, read_manifest(bench), frames
+        stored = read_ballots(bench, self.manifest, mode).items()
         own = [(path, ballot) for path, ballot in stored if ballot.rater.casefold() == rater.casefold()]
-        fresh = ballot_path(bench, rater, mode), Ballot(rater, mode, self._manifest.settings)
+        fresh = ballot_path(bench, rater, mode), Ballot(rater, mode, self.manifest.settings)
         self._path, self.ballot = own[0] if own else fresh
         self._lock = threading.Lock()
         self._remaining = self._unjudged()
-        if not curation_queue(self._manifest):
+        if not curation_queue(self.manifest):
             raise InputError(f"{bench}: has no edits to review")
 
     def state(self) -> tuple[Sample | None, str, int, int]:
@@ -47,7 +47,7 @@ class Rating:
 
     def _unjudged(self) -> list[Sample]:
         if self.ballot.mode == "blind":
-            return blind_queue(self._manifest, self.ballot.rater, self._frames, {vote.id for vote in self.ballot.votes})
-        wanted = {source.id for source in self._manifest.sources[: self._frames]}
+            return blind_queue(self.manifest, self.ballot.rater, self._frames, {vote.id for vote in self.ballot.votes})
+        wanted = {source.id for source in self.manifest.sources[: self._frames]}
         judged = {(vote.id, vote.variant) for vote in self.ballot.votes}
-        return [s for s in curation_queue(self._manifest) if s.id in wanted and (s.id, s.variant) not in judged]
+        return [s for s in curation_queue(self.manifest) if s.id in wanted and (s.id, s.variant) not in judged]

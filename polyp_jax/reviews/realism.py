@@ -15,7 +15,7 @@ from polyp_metrics.storage.manifest import read_manifest
 from polyp_metrics.storage.results import Result
 from polyp_metrics.storage.votes import Ballot, read_ballots
 
-Tallies = Mapping[tuple[str, str], Sequence[bool]]  # for each variant and id, whether each rater said "real"
+Answers = Mapping[tuple[str, str], Sequence[bool]]  # for each variant and id, whether each rater said "real"
 
 
 def score_review(bench: str | Path) -> Result:
@@ -24,9 +24,9 @@ def score_review(bench: str | Path) -> Result:
     ballots = [ballot for ballot in read_ballots(Path(bench), manifest, "blind").values() if ballot.votes]
     if not ballots:
         raise InputError(f"{bench}: has no votes of a blinded test yet; start one with --rater NAME")
-    tallies = _tallies(ballots)
-    alpha = agreement(list(tallies.values()))
-    variants = [variant for variant in manifest.variants if any(variant == each for each, _ in tallies)]
+    answers = _answers(ballots)
+    alpha = agreement(list(answers.values()))
+    variants = [variant for variant in manifest.variants if any(variant == each for each, _ in answers)]
     protocol = {
         "judged_real": "the mean over samples of the share of their votes that said real",
         "intervals": f"95% Wilson over samples; for agreement, {resampling.METHOD}",
@@ -34,10 +34,10 @@ def score_review(bench: str | Path) -> Result:
     }
     return Result(
         protocol,
-        _real_and_edited(tallies) | {"raters": len(ballots), "agreement": alpha.value, "agreement_ci": alpha.interval},
-        {name: _share([votes for (variant, _), votes in tallies.items() if variant == name]) for name in variants},
+        _real_and_edited(answers) | {"raters": len(ballots), "agreement": alpha.value, "agreement_ci": alpha.interval},
+        {name: _share([votes for (variant, _), votes in answers.items() if variant == name]) for name in variants},
         ("Samples were taken as independent, and the raters as given.",),
-        {"raters": {ballot.rater: _real_and_edited(_tallies([ballot])) for ballot in ballots}},
+        {"raters": {ballot.rater: _real_and_edited(_answers([ballot])) for ballot in ballots}},
     )
 
 
@@ -65,16 +65,16 @@ def agreement(samples: Sequence[Sequence[bool]]) -> Estimate:
     return bootstrap(np.array([(yes, no, yes * no / (yes + no - 1)) for yes, no in counts]), alpha, span=(-1, 1))
 
 
-def _tallies(ballots: Sequence[Ballot]) -> Tallies:
-    tallies: dict[tuple[str, str], list[bool]] = {}
+def _answers(ballots: Sequence[Ballot]) -> Answers:
+    answers: dict[tuple[str, str], list[bool]] = {}
     for vote in (vote for ballot in ballots for vote in ballot.votes):
-        tallies.setdefault((vote.variant, vote.id), []).append(vote.answer == "real")
-    return tallies
+        answers.setdefault((vote.variant, vote.id), []).append(vote.answer == "real")
+    return answers
 
 
-def _real_and_edited(tallies: Tallies) -> dict[str, Any]:
+def _real_and_edited(answers: Answers) -> dict[str, Any]:
     return {
-        name: _share([votes for (variant, _), votes in tallies.items() if (variant == "real") == (name == "real")])
+        name: _share([votes for (variant, _), votes in answers.items() if (variant == "real") == (name == "real")])
         for name in ("real", "edited")
     }
 

@@ -8,6 +8,7 @@ import msgspec
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.files import read_text, write_atomic
+from polyp_metrics.storage.variants import Role, Variant, variants_from_names
 from polyp_metrics.storage.versions import decode_versioned
 
 MANIFEST_NAME = "manifest.json"
@@ -54,7 +55,7 @@ class Sample:
     reason: str | None = None
     transform: tuple[PolypMove, ...] = ()
     redraws: tuple[str, ...] = ()  # the check that each earlier draw failed
-    area_ratio: float | None = None  # the new mask's over the old one's; for `sham`, what it removed over the polyp
+    area_ratio: float | None = None  # the new mask's over the old one's; or a scored hole's, over the polyp's
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,33 @@ class Manifest:
     """`notes` are sentences that every report must show, such as how good the edits are."""
 
     settings: Settings
-    variants: tuple[FileName, ...]
+    variants: dict[FileName, Variant]  # by name
     sources: tuple[Source, ...]
     samples: tuple[Sample, ...]
     complete: bool
     notes: tuple[str, ...] = ()
     made_by: str = ""
     version: int = MANIFEST_VERSION
+
+    @property
+    def kept(self) -> list[Sample]:
+        return [sample for sample in self.samples if sample.verdict == "kept"]
+
+    @property
+    def promptable(self) -> list[Sample]:
+        """The kept samples that have a polyp to find, and so a box to give a prompted segmenter."""
+        with_polyp = {source.id for source in self.sources if source.polyps}
+        return [each for each in self.kept if each.id in with_polyp and self.variants[each.variant].role != "alarm"]
+
+    def with_role(self, role: Role) -> list[Variant]:
+        return [variant for variant in self.variants.values() if variant.role == role]
+
+
+@dataclass(frozen=True)
+class _StoredManifest(Manifest):
+    """Version 1 listed only the names of its variants."""
+
+    variants: dict[FileName, Variant] | tuple[FileName, ...]  # type: ignore[assignment]
 
 
 def image_path(bench: Path, variant: str, sample_id: str) -> Path:
@@ -90,9 +111,9 @@ def mask_path(bench: Path, variant: str, sample_id: str) -> Path:
     return bench / variant / "masks" / f"{sample_id}.png"
 
 
-def hole_path(bench: Path, sample_id: str) -> Path:
-    """The mask of what a `sham` sample had filled. Its polyp, and so its polyp mask, are the source's."""
-    return bench / "sham" / "holes" / f"{sample_id}.png"
+def hole_path(bench: Path, variant: str, sample_id: str) -> Path:
+    """The mask of what was filled, for a variant that is scored in its hole."""
+    return bench / variant / "holes" / f"{sample_id}.png"
 
 
 def read_manifest(bench: Path, *, unfinished: bool = False) -> Manifest:
@@ -101,7 +122,12 @@ def read_manifest(bench: Path, *, unfinished: bool = False) -> Manifest:
     if not path.is_file():
         cause = f"it has no {MANIFEST_NAME}" if bench.is_dir() else "there is no such folder"
         raise InputError(f"{bench}: not a benchmark folder: {cause}")
-    manifest = decode_versioned(read_text(path), Manifest, MANIFEST_VERSION, path)
+    stored = decode_versioned(read_text(path), _StoredManifest, MANIFEST_VERSION, path)
+    variants = stored.variants if isinstance(stored.variants, dict) else variants_from_names(stored.variants)
+    manifest = Manifest(**vars(stored) | {"variants": variants})
+    listed = {name for name, variant in variants.items() if variant.name == name}
+    if stray := {*variants, *(sample.variant for sample in manifest.samples)} - listed:
+        raise InputError(f"{path}: damaged file: no listed variant has the kind and level of {min(stray)}")
     if not (manifest.complete or unfinished):
         raise InputError(f"{bench}: the build has not finished; run the same `polyp-jax build` again to continue it")
     return manifest

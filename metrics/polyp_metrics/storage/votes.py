@@ -13,6 +13,7 @@ from polyp_metrics.storage.manifest import Manifest, Settings
 from polyp_metrics.storage.versions import decode_versioned
 
 BALLOT_VERSION = 1
+REVIEW_FOLDER = "review"
 REJECTED_IN_REVIEW = "rejected in review"
 
 Mode = Literal["blind", "curate"]
@@ -39,7 +40,7 @@ class Ballot:
 
 def ballot_path(bench: Path, rater: str, mode: Mode) -> Path:
     """A rater's name may hold anything, and is the same in any letter case."""
-    return bench / "review" / f"{mode}-{hashlib.sha256(rater.casefold().encode()).hexdigest()[:16]}.json"
+    return bench / REVIEW_FOLDER / f"{mode}-{hashlib.sha256(rater.casefold().encode()).hexdigest()[:16]}.json"
 
 
 def write_ballot(path: Path, ballot: Ballot) -> None:
@@ -48,8 +49,8 @@ def write_ballot(path: Path, ballot: Ballot) -> None:
 
 def read_ballots(bench: Path, manifest: Manifest, mode: Mode) -> dict[Path, Ballot]:
     """Every ballot of this mode in `bench/review/`, whatever its file is called."""
-    paths = list_folder(bench / "review") if (bench / "review").exists() else []
-    kept = {(sample.id, sample.variant) for sample in manifest.samples if sample.verdict == "kept"}
+    paths = list_folder(bench / REVIEW_FOLDER) if (bench / REVIEW_FOLDER).exists() else []
+    kept = {(sample.id, sample.variant) for sample in manifest.kept}
     ballots, raters = {}, dict[str, Path]()
     for path in (path for path in paths if path.suffix.lower() == ".json"):
         ballot = decode_versioned(read_text(path), Ballot, BALLOT_VERSION, path)

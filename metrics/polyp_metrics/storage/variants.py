@@ -1,0 +1,51 @@
+"""A variant: one kind of edit at one level, with all that a report needs to know about it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Role = Literal["real", "control", "edit", "alarm"]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """`description` says what was done to the frame, as in "the polyp removed".
+
+    `role` says what the report measures: the drop on an `edit`, the editor's own harm on a `control`, and false alarms
+    on an `alarm`. An edit's net drop is taken from the variant that it is `compared_with`, which has the same artefacts
+    but not the edit. `region` is what is scored: the whole frame, or only the hole that was filled on healthy tissue.
+    """
+
+    kind: str
+    level: int | float | str | None = None
+    description: str = "an edited frame"
+    role: Role = "edit"
+    compared_with: str = "real"
+    region: Literal["frame", "hole"] = "frame"
+
+    @property
+    def name(self) -> str:
+        """The name of its folder, and its key in a report."""
+        return self.kind if self.level is None else f"{self.kind}-{self.level}"
+
+    @property
+    def removes_polyp(self) -> bool:
+        return self.role == "alarm" and self.region == "frame"
+
+
+PAPER_VARIANTS = {
+    variant.name: variant
+    for variant in (
+        Variant("real", description="the frame as it was recorded", role="real"),
+        Variant("healthy", description="the polyp removed", role="alarm"),
+        Variant("sham", description="the same hole, filled on healthy tissue", role="alarm", region="hole"),
+        Variant("control", description="the polyp put back in place through the whole editor", role="control"),
+        *(Variant("size", n, f"the polyp made up to {n}% larger or smaller", "edit", "control") for n in range(1, 91)),
+        *(Variant("position", n, f"the polyp moved by up to {n}% of its box", "edit", "control") for n in range(1, 101)),
+    )
+}
+
+
+def variants_from_names(names: Iterable[str]) -> dict[str, Variant]:
+    """What the names in a version 1 manifest meant. A name that it did not know was an edit, compared with `control`."""
+    return {name: PAPER_VARIANTS.get(name, Variant(name, compared_with="control")) for name in ("real", *names)}
