@@ -16,6 +16,8 @@ from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.formats.datasets import find_frames
 from polyp_metrics.robustness import RobustnessResult, score_robustness, write_report
 from polyp_metrics.robustness.report import check_report_folder
+from polyp_metrics.robustness.scoring import choose_scores
+from polyp_metrics.stats.scores import Score
 
 SYNTHETIC_NOTE = "These frames are synthetic drawings, not colonoscopy. The scores show the tool at work, and no more."
 _DEMO_FRAMES = 3
@@ -34,19 +36,20 @@ def run(
     view: Folder | None = None,
     checks: bool = True,
     clusters: Folder | None = None,
+    scores: Sequence[str | Score] = (),
     notes: Sequence[str] = (),
     progress: OnProgress = lambda *_: None,
 ) -> RobustnessResult:
     """Write `out/benchmark/`, `out/predictions/<name>/` and `out/report.html`, with JSON, CSV and LaTeX beside it.
 
-    `segmenters` are as for `predict`, `clusters` as for `score_robustness`, and the rest as for `build`.
+    `segmenters` are as for `predict`, `clusters` and `scores` as for `score_robustness`, and the rest as for `build`.
     Calling it again continues where it stopped.
     """
     out, bench = Path(out), Path(out) / "benchmark"
     cluster_file = Path(clusters) if clusters else None
     if cluster_file:
         read_clusters(cluster_file, [])
-    models = load_segmenters(segmenters)
+    scores, models = choose_scores(scores), load_segmenters(segmenters)
     folders = {each.name: out / "predictions" / each.name for each in models}
     for each in models:
         check_prediction_folder(folders[each.name], each)
@@ -72,7 +75,9 @@ def run(
         predict(bench, folders[each.name], segmenter=each, progress=progress)
     prompted = [each.name for each in models if each.prompted]
     provenance = {each.name: each.provenance for each in models}
-    result = score_robustness(bench, folders, clusters=cluster_file, prompted=prompted, provenance=provenance)
+    result = score_robustness(
+        bench, folders, clusters=cluster_file, prompted=prompted, provenance=provenance, scores=scores
+    )
     write_report(result, out)
     return result
 

@@ -36,7 +36,7 @@ FOR_OUR_OWN_USE["Annotations"] = {"checked", "in_frame_order", "refuse", "requir
 def calls(name, thing):
     """A line for the name, and one for each parameter, with its position if it has one."""
     yield name
-    if not callable(thing) or thing is InputError or name.endswith(".Annotations"):
+    if not callable(thing) or thing in (InputError, polyp_jax.CannotEdit) or name.endswith(".Annotations"):
         return
     parameters = [each for each in inspect.signature(thing).parameters.values() if each.name != "self"]
     for position, each in enumerate(parameters):

@@ -27,11 +27,11 @@ class Draw:
         return self.seeds[len(self.faults)]
 
     def rng(self) -> np.random.Generator:
-        """It is the same on every try. Use it for the amount of the edit, so that rejection cannot favour small ones."""
+        """The same on every try. Use it for the amount of the edit, so that rejection cannot favour small ones."""
         return np.random.default_rng(self.seeds[0])
 
     def scale(self, factor: float, *fallbacks: float) -> Change:
-        """The next factor is tried when a polyp that the view's edge cuts cannot take one."""
+        """The next factor is tried if one would show the side of a polyp that the view's edge cuts off."""
         check_request(False, factor, None, self.seed)
         self.scene.check_editable()
         return Change(self.scene, self.seed, moves=scaled(self.scene, [float(each) for each in (factor, *fallbacks)]))

@@ -22,6 +22,7 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import read_image_and_mask
 from polyp_metrics.robustness.gallery import outlined
 from polyp_metrics.segmentation.overlap import binarise, confusion
+from polyp_metrics.segmentation.scores import DICE
 from polyp_metrics.stats.tables import Table, format_cell
 from polyp_metrics.storage.files import write_atomic
 from polyp_metrics.storage.results import Result, refuse_foreign_files
@@ -70,7 +71,7 @@ def sweep(
     made = {step.label: step.edit for step in steps if step.edit}
     marked = {each.name: {label: _marked(each, edit, image) for label, edit in made.items()} for each in models}
     dice = {
-        name: {label: confusion(made[label].mask, found).dice or 0.0 for label, found in masks.items()}
+        name: {label: DICE.value(confusion(made[label].mask, found)) or 0.0 for label, found in masks.items()}
         for name, masks in marked.items()
     }
     made_by = {"editor": chosen.name, "model_hash": chosen.model_hash, "method": METHOD_VERSION}

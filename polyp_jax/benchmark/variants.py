@@ -20,7 +20,9 @@ DEFAULT_VARIANTS = ("real", "healthy", "sham", "control", "size-10", "size-20", 
 
 def choose_recipes(variants: Variants) -> dict[str, Recipe]:
     """By name: `real` and the other built-in ones in their usual order, and then the caller's own."""
-    given = variants.split(",") if isinstance(variants, str) else [variants] if isinstance(variants, Recipe) else variants
+    given = (
+        variants.split(",") if isinstance(variants, str) else [variants] if isinstance(variants, Recipe) else variants
+    )
     names, own = {"real"}, []
     for each in given:
         if isinstance(each, Recipe):
@@ -54,7 +56,9 @@ def _check_variant(variant: Variant, controls: list[str]) -> None:
         raise InputError(f"variant {name}: {error}") from error
     if not re.fullmatch(r"[a-z]\w*(-[\w.-]*\w)?", name, re.ASCII) or name != name.lower() or name == REVIEW_FOLDER:
         raise InputError(f"{name!r} cannot name a variant's folder; use small letters and digits, as in blur-3")
+    if variant.role == "real":
+        raise InputError(f"{name} cannot have the role real; choose from edit, control and alarm")
     if variant.compared_with not in controls:
         raise InputError(f"{name} is compared with {variant.compared_with}; add that control to the variants")
-    if variant.region == "hole" and variant.role != "alarm":
-        raise InputError(f"{name} is scored in a hole, where there is no polyp, so its role must be alarm")
+    if variant.region == "hole" and (variant.role, variant.compared_with) != ("alarm", "real"):
+        raise InputError(f"{name} is scored in a hole with no polyp, so it must be an alarm that is compared with real")

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import polyp_jax
-from polyp_jax import predict
+from polyp_jax import Draw, predict
 from polyp_jax.benchmark import builder
-from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, draw_moves
+from polyp_jax.benchmark.variants import BUILT_IN, DEFAULT_VARIANTS
 from polyp_jax.data.synthetic import synthetic_frame
 from polyp_jax.editing.scene import Scene
 from polyp_jax.runtime.locks import locked
@@ -46,8 +46,8 @@ def test_the_folder_has_nine_variants_whose_masks_follow_the_manifest(small_fram
 
 def test_amounts_are_uniform_within_the_variants_bound_and_each_axis_is_drawn_alone():
     scene = Scene(*synthetic_frame(0, 96, 120))
-    scales = np.array([draw_moves(scene, "size-20", seed)[0].scale for seed in range(2000)])
-    shifts = np.array([draw_moves(scene, "position-10", seed)[0].shift for seed in range(400)])
+    scales = np.array([BUILT_IN["size-20"].plan(Draw(scene, (seed,))).moves[0].scale for seed in range(2000)])
+    shifts = np.array([BUILT_IN["position-10"].plan(Draw(scene, (seed,))).moves[0].shift for seed in range(400)])
     np.testing.assert_allclose(np.quantile(scales, [0, 0.25, 0.5, 0.75, 1]), [0.8, 0.9, 1, 1.1, 1.2], atol=0.015)
     assert 0.099 < np.abs(shifts).max() <= 0.1
     assert abs(np.corrcoef(shifts.T)[0, 1]) < 0.15

@@ -53,7 +53,7 @@ def test_a_sham_fills_healthy_tissue_and_leaves_the_polyp_alone(small_frames, ed
     build(small_frames, bench := tmp_path / "b", model=editors[method], variants="sham", checks=False)
     for name in (f"synthetic-{index}" for index in range(3)):
         real, sham = (read_frame(image_path(bench, variant, name)) for variant in ("real", "sham"))
-        polyp, hole = read_mask(mask_path(bench, "real", name)), read_mask(hole_path(bench, name))
+        polyp, hole = read_mask(mask_path(bench, "real", name)), read_mask(hole_path(bench, "sham", name))
         changed = (real != sham).any(-1)
         np.testing.assert_array_equal(read_mask(mask_path(bench, "sham", name)), polyp)
         assert changed[hole].mean() > 0.9

@@ -13,10 +13,13 @@ from scipy.stats import binomtest
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import read_mask, write_png
 from polyp_metrics.robustness import findings, score_robustness, write_report
+from polyp_metrics.robustness.drops import SampleScores
 from polyp_metrics.robustness.plots import binned_drops
 from polyp_metrics.robustness.wording import ranking
+from polyp_metrics.segmentation.scores import DICE
 from polyp_metrics.storage import manifest as manifests
 from polyp_metrics.storage.manifest import Manifest, PolypMove, Sample, Settings, Source, image_path, mask_path
+from polyp_metrics.storage.variants import variants_from_names
 from polyp_metrics.storage.votes import Ballot, Vote, ballot_path, write_ballot
 
 # The source polyp is a 20 x 20 square. Against it, the control scores 2*380/800, the larger square 2*400/976 and the
@@ -57,7 +60,8 @@ def build(bench, frames=3, healthy=0, rejected=(), same_picture=False):
             write_png(mask_path(bench, variant, name), square(*box))
     notes = ("These frames are synthetic.",)
     manifests.write_manifest(
-        bench, Manifest(Settings(7, "abc123", 1), tuple(BOXES), tuple(sources), tuple(samples), True, notes)
+        bench,
+        Manifest(Settings(7, "abc123", 1), variants_from_names(BOXES), tuple(sources), tuple(samples), True, notes),
     )
     return bench
 
@@ -245,7 +249,7 @@ def test_a_loss_on_shrunk_polyps_is_not_hidden_by_a_gain_on_enlarged_ones(tmp_pa
 def test_a_plotted_point_is_the_mean_of_its_bin(tmp_path):
     result = score(tmp_path, stuck, frames=2)
     amounts = {("size-20", "f0"): -0.2, ("size-20", "f1"): -0.1, ("position-20", "f0"): 0.1, ("position-20", "f1"): 0.3}
-    points = binned_drops(result.pixels["m"], amounts, result.units)
+    points = binned_drops(SampleScores.of(DICE, result.pixels["m"], result.manifest.variants), amounts, result.units)
     np.testing.assert_allclose([(p.amount, p.drop) for p in points], [(-0.15, SIZE_DROP), (0.2, 0.2)])
 
 
@@ -342,9 +346,11 @@ def test_a_sham_is_scored_in_its_hole_beside_the_same_hole_untouched(tmp_path):
     stored = manifests.read_manifest(bench)
     shutil.copytree(bench / "real", bench / "sham")
     for source in stored.sources:
-        write_png(manifests.hole_path(bench, source.id), square(35, 0, 10))
+        write_png(manifests.hole_path(bench, "sham", source.id), square(35, 0, 10))
     shams = tuple(Sample(source.id, "sham", 0) for source in stored.sources)
-    manifests.write_manifest(bench, replace(stored, variants=(*BOXES, "sham"), samples=stored.samples + shams))
+    manifests.write_manifest(
+        bench, replace(stored, variants=variants_from_names([*BOXES, "sham"]), samples=stored.samples + shams)
+    )
 
     def jumpy(variant, name, truth):
         in_hole = name == "f0" or (variant == "sham" and name != "f3")

@@ -22,7 +22,7 @@ from polyp_jax.data.pixels import resize
 from polyp_jax.data.sheets import sheet
 from polyp_metrics.formats.images import read_frame, write_png
 from polyp_metrics.quality import kid, load_extractor
-from polyp_metrics.robustness.drops import POLYP_SIZES
+from polyp_metrics.robustness.summary import POLYP_SIZES
 from polyp_metrics.stats.resampling import bootstrap_mean
 from polyp_metrics.stats.tables import Cell, Table
 from polyp_metrics.storage.manifest import image_path

@@ -28,8 +28,9 @@ from polyp_metrics.storage.manifest import (
     mask_path,
     write_manifest,
 )
+from polyp_metrics.storage.variants import variants_from_names
 
-VARIANTS = ("real", "healthy", "control", "size-10", "size-20", "size-30", "position-10", "position-20")
+VARIANTS = variants_from_names(("healthy", "control", "size-10", "size-20", "size-30", "position-10", "position-20"))
 
 
 def build_study(data: Path, maps: Path, root: Path) -> int:
@@ -47,7 +48,8 @@ def build_study(data: Path, maps: Path, root: Path) -> int:
         )
         for variant in VARIANTS:
             amount = generator.uniform(-0.3, 0.3)
-            move = PolypMove((0, 0, 1, 1), 1 + amount, (amount, 0), ((1, 0, 0), (0, 1, 0)), False)
+            scale, shift = (1 + amount, 0.0) if VARIANTS[variant].kind == "size" else (1.0, amount)
+            move = PolypMove((0, 0, 1, 1), scale, (shift, 0), ((1, 0, 0), (0, 1, 0)), False)
             samples.append(Sample(frame.id, variant, 0, transform=(move,)))
             links = {
                 image_path(bench, variant, frame.id): "image",

@@ -25,6 +25,9 @@ def robustness(
         list[str] | None, typer.Option(metavar="NAME", help="A segmenter that is given a box, and so has no FPR.")
     ] = None,
     seed: SeedOption = 0,
+    score: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Also give the drops in iou, precision, recall or hd95.")
+    ] = None,
 ) -> None:
     """Report how much Dice each segmenter loses on a benchmark's edits."""
     from polyp_metrics.robustness import score_robustness, write_report
@@ -33,7 +36,7 @@ def robustness(
     check_report_folder(out)
     folders = _named_folders(predictions)
     result = score_robustness(
-        bench, folders, threshold=threshold, clusters=clusters, seed=seed, prompted=prompted or ()
+        bench, folders, threshold=threshold, clusters=clusters, seed=seed, prompted=prompted or (), scores=score or ()
     )
     print_report(result, write_report(result, out))
 

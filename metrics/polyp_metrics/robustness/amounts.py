@@ -10,18 +10,14 @@ from polyp_metrics.robustness.counts import Key
 from polyp_metrics.storage.manifest import Manifest, PolypMove, Sample
 
 
-def main_move(sample: Sample) -> PolypMove:
-    """A frame with several polyps is described by the one with the largest box."""
-    return max(sample.transform, key=lambda move: move.box[2] * move.box[3])
+def scale_changes(manifest: Manifest) -> dict[Key, float]:
+    """For each edit that resized its polyp, the change in width and height: -0.2 is 20% smaller."""
+    return {key: move.scale - 1 for key, move in _edit_moves(manifest).items() if move.scale != 1}
 
 
-def kept_moves(manifest: Manifest, prefix: str) -> dict[Key, PolypMove]:
-    """The main move of each kept sample whose variant starts with `prefix`."""
-    return {
-        (sample.variant, sample.id): main_move(sample)
-        for sample in manifest.samples
-        if sample.verdict == "kept" and sample.variant.startswith(prefix) and sample.transform
-    }
+def shift_lengths(manifest: Manifest) -> dict[Key, float]:
+    """For each edit that moved its polyp, the length of the move as a share of the polyp's box."""
+    return {key: float(np.hypot(*move.shift)) for key, move in _edit_moves(manifest).items() if any(move.shift)}
 
 
 def kept_counts(manifest: Manifest) -> list[dict[str, Any]]:
@@ -46,8 +42,8 @@ def rejections(manifest: Manifest) -> list[dict[str, Any]]:
 
 
 def empty_variants(manifest: Manifest) -> dict[str, list[str]]:
-    """Each variant whose samples were all rejected, with the reasons, the commonest first."""
-    kept = {sample.variant for sample in manifest.samples if sample.verdict == "kept"}
+    """Each variant whose samples were all rejected, with the reasons, the most common first."""
+    kept = {sample.variant for sample in manifest.kept}
     reasons: dict[str, Counter[str]] = {}
     for sample in manifest.samples:
         if sample.variant not in kept:
@@ -55,9 +51,19 @@ def empty_variants(manifest: Manifest) -> dict[str, list[str]]:
     return {variant: [reason for reason, _ in counts.most_common()] for variant, counts in reasons.items()}
 
 
+def _main_move(sample: Sample) -> PolypMove:
+    """A frame with several polyps is described by the one with the largest box."""
+    return max(sample.transform, key=lambda move: move.box[2] * move.box[3])
+
+
+def _edit_moves(manifest: Manifest) -> dict[Key, PolypMove]:
+    edits = manifest.with_role("edit")
+    return {(s.variant, s.id): _main_move(s) for s in manifest.kept if s.variant in edits and s.transform}
+
+
 def _realised(samples: Sequence[Sample]) -> dict[str, Any]:
     kept = [sample for sample in samples if sample.verdict == "kept"]
-    moves = [main_move(sample) for sample in kept if sample.transform]
+    moves = [_main_move(sample) for sample in kept if sample.transform]
     return {
         "kept": len(kept),
         "redrawn": sum(bool(sample.redraws) for sample in kept),

@@ -9,9 +9,9 @@ import numpy as np
 
 from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.robustness.counts import Key
-from polyp_metrics.stats import resampling
 from polyp_metrics.stats.clusters import join_frames
-from polyp_metrics.stats.resampling import Comparison, Estimate
+from polyp_metrics.stats.resampling import CONFIDENCE, Comparison, Estimate, bootstrap, compare, widen_unanimous_rate
+from polyp_metrics.stats.scores import Score
 from polyp_metrics.storage.manifest import image_path
 
 Values = Mapping[str, float]
@@ -20,7 +20,7 @@ Values = Mapping[str, float]
 
 @dataclass(frozen=True)
 class FrameClusters:
-    """The resampling unit of each frame, and the estimates that respect them."""
+    """The cluster of each frame, and estimates that resample whole clusters."""
 
     of_frame: Mapping[str, int]
     duplicates: int = 0
@@ -29,26 +29,32 @@ class FrameClusters:
     def count(self, frames: Values) -> int:
         return len({self.of_frame[name] for name in frames})
 
-    def mean(self, *columns: Values, key: str = "drop", confidence: float = resampling.CONFIDENCE) -> Estimate:
-        """The mean over frames. With several columns, which may cover different frames, the mean of their means."""
+    def mean(self, columns: Sequence[Values], span: tuple[float, float], confidence: float = CONFIDENCE) -> Estimate:
+        """The mean of the columns' means. They may cover different frames. `span` holds the values that it can take."""
         rows, clusters = self._rows(columns)
         if not clusters:
             return Estimate(None)
-        return resampling.bootstrap(
-            rows, _mean_of_means, clusters=clusters, seed=self.seed, confidence=confidence, span=resampling.span_of(key)
-        )
+        return bootstrap(rows, _mean_of_means, clusters=clusters, seed=self.seed, confidence=confidence, span=span)
 
-    def mean_of_edits(self, values: Mapping[Key, float]) -> Estimate:
+    def mean_score(self, score: Score, values: Values) -> Estimate:
+        mean = self.mean([values], score.range)
+        return widen_unanimous_rate(mean, self.count(values)) if score.binary else mean
+
+    def mean_of_edits(self, values: Mapping[Key, float], span: tuple[float, float]) -> Estimate:
         """The mean over samples, where a frame may have several. They are resampled together."""
         joined = FrameClusters({"/".join(key): self.of_frame[key[1]] for key in values}, seed=self.seed)
-        return joined.mean({"/".join(key): value for key, value in values.items()})
+        return joined.mean([{"/".join(key): value for key, value in values.items()}], span)
 
     def compare(self, first: Sequence[Values], second: Sequence[Values]) -> Comparison:
-        """Two segmenters' `mean`, over the same frames."""
-        (one, clusters), (other, _) = self._rows(first), self._rows(second)
+        """Two segmenters' `mean`, over the frames on which both have a value."""
+        shared = [one.keys() & other.keys() for one, other in zip(first, second, strict=True)]
+        (one, clusters), (other, _) = (
+            self._rows([{id: column[id] for id in ids} for column, ids in zip(side, shared, strict=True)])
+            for side in (first, second)
+        )
         if not clusters:
             return Comparison(None, None, Estimate(None), None)
-        return resampling.compare(one, other, _mean_of_means, clusters=clusters, seed=self.seed)
+        return compare(one, other, _mean_of_means, clusters=clusters, seed=self.seed)
 
     def _rows(self, columns: Sequence[Values]) -> tuple[np.ndarray, list[int]]:
         names = sorted(set().union(*columns))

@@ -1,7 +1,7 @@
 """Count each segmenter's right and wrong pixels on every sample of a benchmark."""
 
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,15 +12,11 @@ from polyp_metrics.formats.images import read_mask
 from polyp_metrics.formats.pairing import images_by_stem
 from polyp_metrics.formats.predictions import Reading, full_scale, read_prediction, reading_notes
 from polyp_metrics.parallel import map_in_threads
-from polyp_metrics.segmentation.overlap import Confusion, binarise, confusion
+from polyp_metrics.segmentation.overlap import Confusion
+from polyp_metrics.segmentation.scores import segmented_image
+from polyp_metrics.stats.scores import Score
 from polyp_metrics.storage.files import list_folder
-from polyp_metrics.storage.manifest import Sample, hole_path, mask_path
-
-ALARM_VARIANTS = ("healthy", "sham")
-"""The variants that test false alarms rather than Dice."""
-
-UNTOUCHED = "sham/untouched"
-"""Stands beside the variants in `Pixels`, and can be no variant's name: each sham's hole, on the real frame."""
+from polyp_metrics.storage.manifest import Manifest, Sample, hole_path, mask_path
 
 Key = tuple[str, str]
 """A sample's variant and id."""
@@ -34,8 +30,23 @@ class PredictionFolder:
     scale: int
 
 
-Pixels = Mapping[str, Mapping[str, Confusion]]
+@dataclass(frozen=True)
+class SampleCounts(Confusion):
+    """`extra` holds the values of the caller's scores. They may need the masks, which are too large to keep."""
+
+    extra: Mapping[str, float | None]
+
+    def value(self, score: Score) -> float | None:
+        return self.extra[score.name] if score.name in self.extra else score.value(self)
+
+
+Pixels = Mapping[str, Mapping[str, SampleCounts]]
 """One segmenter's counts, by variant and then by id."""
+
+
+def untouched(variant: str) -> str:
+    """The key in `Pixels` for this variant's holes on the real frames. No variant can have such a name."""
+    return f"{variant}/untouched"
 
 
 def find_predictions(folder: Path, samples: Sequence[Sample], bench: Path) -> PredictionFolder:
@@ -52,54 +63,36 @@ def find_predictions(folder: Path, samples: Sequence[Sample], bench: Path) -> Pr
 
 
 def count_pixels(
-    bench: Path, samples: Sequence[Sample], folders: Mapping[str, PredictionFolder], threshold: float
+    bench: Path, manifest: Manifest, folders: Mapping[str, PredictionFolder], threshold: float, extra: Sequence[Score]
 ) -> tuple[dict[str, Pixels], list[str]]:
     """Every segmenter's counts, and notes on how its files were read. Each mask is decoded once for all of them."""
 
-    def count(sample: Sample) -> list[tuple[str, str, Confusion, Reading | None]]:
+    def count(sample: Sample) -> list[tuple[str, str, SampleCounts, Reading | None]]:
         truth = read_mask(mask_path(bench, sample.variant, sample.id))
-        # A sham still holds its polyp, so only its hole is scored.
-        region = _read_hole(bench, sample.id, truth) if sample.variant == "sham" else ...
-        shown = {sample.variant: sample.variant} | ({UNTOUCHED: "real"} if sample.variant == "sham" else {})
+        in_hole = manifest.variants[sample.variant].region == "hole"
+        region = _read_hole(bench, sample, truth) if in_hole else ...
+        shown = {sample.variant: sample.variant} | ({untouched(sample.variant): "real"} if in_hole else {})
         outcomes = []
         for name, folder in folders.items():
             for key, variant in shown.items() if (sample.variant, sample.id) in folder.files else ():
                 levels, reading = read_prediction(folder.files[variant, sample.id], truth, folder.scale)
-                counts = confusion(truth[region], binarise(levels, threshold)[region])
+                image = segmented_image(truth[region], levels[region], threshold)
+                values = {score.name: None if in_hole else score.value(image) for score in extra}
+                counts = SampleCounts(image.tp, image.fp, image.fn, image.tn, values)
                 outcomes.append((name, key, counts, reading if key == variant else None))
         return outcomes
 
-    pixels: dict[str, dict[str, dict[str, Confusion]]] = {name: {} for name in folders}
+    pixels: dict[str, dict[str, dict[str, SampleCounts]]] = {name: {} for name in folders}
     readings: dict[str, list[Reading]] = {name: [] for name in folders}
-    for sample, outcomes in zip(samples, map_in_threads(count, samples), strict=True):
+    for sample, outcomes in zip(manifest.kept, map_in_threads(count, manifest.kept), strict=True):
         for name, key, counts, reading in outcomes:
             pixels[name].setdefault(key, {})[sample.id] = counts
             readings[name] += [] if reading is None else [reading]
     return dict(pixels), [note for name in folders for note in reading_notes(name, readings[name], threshold)]
 
 
-def _read_hole(bench: Path, sample_id: str, truth: np.ndarray) -> np.ndarray:
-    hole = read_mask(path := hole_path(bench, sample_id))
+def _read_hole(bench: Path, sample: Sample, truth: np.ndarray) -> np.ndarray:
+    hole = read_mask(path := hole_path(bench, sample.variant, sample.id))
     if hole.shape != truth.shape or not (hole & ~truth).any():
         raise InputError(f"{path}: is not a hole in this frame's healthy tissue")
     return hole & ~truth
-
-
-def edit_variants(variants: Collection[str]) -> list[str]:
-    """The variants that resize or move the polyp."""
-    return [variant for variant in variants if variant not in ("real", "control", UNTOUCHED, *ALARM_VARIANTS)]
-
-
-def drops_of_samples(pixels: Pixels, keys: Collection[Key], baseline: str) -> dict[Key, float]:
-    """`paired_drops` for chosen samples of any variants."""
-    by_variant = {variant: paired_drops(pixels, variant, baseline) for variant in {variant for variant, _ in keys}}
-    return {(variant, name): by_variant[variant][name] for variant, name in keys if name in by_variant[variant]}
-
-
-def paired_drops(pixels: Pixels, variant: str, baseline: str) -> dict[str, float]:
-    """Dice on `baseline` minus Dice on `variant`, for each id that has a polyp in both."""
-    before, drops = pixels.get(baseline, {}), {}
-    for name, counts in pixels.get(variant, {}).items():
-        if (after := counts.dice) is not None and name in before and (start := before[name].dice) is not None:
-            drops[name] = start - after
-    return drops

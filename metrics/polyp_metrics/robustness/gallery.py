@@ -11,9 +11,10 @@ from PIL import Image
 from polyp_metrics.formats.datasets import read_image_and_mask
 from polyp_metrics.formats.predictions import read_prediction
 from polyp_metrics.parallel import map_in_threads
-from polyp_metrics.robustness.counts import edit_variants, paired_drops
+from polyp_metrics.robustness.drops import SampleScores, values_of
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.segmentation.overlap import binarise
+from polyp_metrics.segmentation.scores import DICE, FPR
 from polyp_metrics.storage.manifest import image_path, mask_path
 
 TRUTH_COLOUR = (0, 255, 80)
@@ -40,22 +41,24 @@ class Failure:
 
 def example_edits(result: RobustnessResult) -> tuple[str, list[Picture]]:
     """The frame of median polyp size among those with the most variants, so that it is not picked for its looks."""
-    kept = [sample for sample in result.manifest.samples if sample.verdict == "kept"]
+    kept = result.manifest.kept
     counts = Counter(sample.id for sample in kept)
     most = max(counts.values())
     fullest = sorted((s.polyp_share, s.id) for s in result.manifest.sources if counts[s.id] == most)
     frame = fullest[len(fullest) // 2][1]
     present = {sample.variant for sample in kept if sample.id == frame}
-    variants = [variant for variant in dict.fromkeys(["real", *result.manifest.variants]) if variant in present]
+    variants = [variant for variant in result.manifest.variants if variant in present]
     return frame, [Picture(_jpeg(_shrink(_read(result, variant, frame)[0])), variant) for variant in variants]
 
 
 def worst_failures(result: RobustnessResult, name: str) -> list[Failure]:
-    """The largest drops, one for each frame, and then the largest false alarms on `healthy`."""
-    pixels = result.pixels[name]
-    drops = [(d, f, v) for v in edit_variants(pixels) for f, d in paired_drops(pixels, v, "real").items() if d > 0]
+    """The largest drops, one for each frame, and then the largest false alarms where the polyp was removed."""
+    pixels, variants = result.pixels[name], result.manifest.variants
+    dice = SampleScores.of(DICE, pixels, variants)
+    drops = [(drop, frame, v) for v in dice.with_role("edit") for frame, drop in dice.drops(v).items() if drop > 0]
     worst_of_frame = {frame: (drop, frame, variant) for drop, frame, variant in sorted(drops)}
-    alarms = [(c.fpr, frame, "healthy") for frame, c in pixels.get("healthy", {}).items() if c.fpr]
+    removals = [variant.name for variant in variants.values() if variant.removes_polyp]
+    alarms = [(fpr, frame, v) for v in removals for frame, fpr in values_of(FPR, pixels, v).items() if fpr]
     chosen = sorted(worst_of_frame.values(), reverse=True)[:_WORST_DROPS] + sorted(alarms, reverse=True)[:_WORST_ALARMS]
 
     def failure(worst: tuple[float, str, str]) -> Failure:
@@ -81,7 +84,7 @@ def _scored(result: RobustnessResult, name: str, variant: str, frame: str) -> Pi
     folder, counts = result.folders[name], result.pixels[name][variant][frame]
     levels, _ = read_prediction(folder.files[variant, frame], truth, folder.scale)
     picture = outlined(image, truth, binarise(levels, result.scores.protocol["threshold"]))
-    score = f"Dice {counts.dice:.3f}" if counts.has_polyp else f"FPR {counts.fpr:.4f}"
+    score = f"Dice {counts.value(DICE):.3f}" if counts.has_polyp else f"FPR {counts.value(FPR):.4f}"
     return Picture(_jpeg(picture), f"{variant}: {score}")
 
 

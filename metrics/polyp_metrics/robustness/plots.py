@@ -1,7 +1,7 @@
 """The drop in Dice against how far each polyp was scaled or moved."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,12 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from polyp_metrics.robustness.amounts import kept_moves
+from polyp_metrics.robustness.amounts import scale_changes, shift_lengths
 from polyp_metrics.robustness.clusters import FrameClusters
-from polyp_metrics.robustness.counts import Key, Pixels, drops_of_samples
+from polyp_metrics.robustness.counts import Key
+from polyp_metrics.robustness.drops import SampleScores
 from polyp_metrics.robustness.scoring import RobustnessResult
-from polyp_metrics.storage.manifest import PolypMove
+from polyp_metrics.segmentation.scores import DICE
 
 _MOST_BINS = 7
 _SAMPLES_A_BIN = 8
@@ -38,28 +39,28 @@ def colours(result: RobustnessResult) -> dict[str, str]:
 
 def drop_plots(result: RobustnessResult) -> dict[str, bytes]:
     """An SVG for the signed scale and one for the shift, by their axis labels, where the benchmark has such edits."""
-    axes: dict[str, tuple[str, Callable[[PolypMove], float]]] = {
-        "Change in the polyp's width and height": ("size-", lambda move: move.scale - 1),
-        "Shift, as a share of the polyp's box": ("position-", lambda move: float(np.hypot(*move.shift))),
+    axes = {
+        "Change in the polyp's width and height": scale_changes(result.manifest),
+        "Shift, as a share of the polyp's box": shift_lengths(result.manifest),
     }
+    dice = {name: SampleScores.of(DICE, own, result.manifest.variants) for name, own in result.pixels.items()}
     plots = {}
-    for label, (prefix, measure) in axes.items():
-        amounts = {key: measure(move) for key, move in kept_moves(result.manifest, prefix).items()}
-        curves = {name: binned_drops(own, amounts, result.units) for name, own in result.pixels.items()}
+    for label, amounts in axes.items():
+        curves = {name: binned_drops(own, amounts, result.units) for name, own in dice.items()}
         if any(curves.values()):
             plots[label] = _draw(curves, colours(result), label)
     return plots
 
 
-def binned_drops(pixels: Pixels, amounts: Mapping[Key, float], units: FrameClusters) -> list[Point]:
+def binned_drops(scores: SampleScores, amounts: Mapping[Key, float], units: FrameClusters) -> list[Point]:
     """The mean drop in bins of equal count along `amounts`. The edits of one frame are resampled together."""
-    drops = drops_of_samples(pixels, amounts, "real")
+    drops = scores.sample_drops(amounts)
     keys = sorted(drops, key=lambda key: (amounts[key], key))
     bins = min(len(keys), int(np.clip(len(keys) // _SAMPLES_A_BIN, 2, _MOST_BINS)))
     points = []
     for index in range(bins):
         members = keys[index * len(keys) // bins : (index + 1) * len(keys) // bins]
-        mean = units.mean_of_edits({key: drops[key] for key in members})
+        mean = units.mean_of_edits({key: drops[key] for key in members}, scores.score.drop_range)
         assert mean.value is not None
         amount = float(np.mean([amounts[key] for key in members]))
         points.append(Point(amount, mean.value, mean.interval or (mean.value, mean.value)))

@@ -8,7 +8,7 @@ import jinja2
 
 from polyp_metrics.robustness import gallery, tables
 from polyp_metrics.robustness.scoring import RobustnessResult
-from polyp_metrics.robustness.wording import describe_editor, describe_variant, findings, ranking
+from polyp_metrics.robustness.wording import describe_editor, findings, ranking
 from polyp_metrics.storage.files import write_atomic
 from polyp_metrics.storage.results import refuse_foreign_files
 
@@ -20,9 +20,13 @@ def check_report_folder(out: Path | str) -> None:
 def write_report(result: RobustnessResult, out: Path | str) -> Path:
     """Write report.html, report.json, report.csv and report.tex in `out`, and return the first one's path."""
     check_report_folder(out)
-    paper_tables = [tables.drop_table(result), tables.net_drop_table(result), tables.alarm_table(result)]
+    drops = [
+        table(result, score) for score in result.drop_scores for table in (tables.drop_table, tables.net_drop_table)
+    ]
     editor = describe_editor(result.manifest.settings)
-    paper_tables = [replace(table, title=f"{table.title}; edits by {editor}") for table in paper_tables]
+    paper_tables = [
+        replace(table, title=f"{table.title}; edits by {editor}") for table in (*drops, tables.alarm_table(result))
+    ]
     # All four are made before any is written, so that an unreadable frame cannot leave new and old files mixed.
     files = {
         "report.json": result.scores.to_json(),
@@ -47,21 +51,11 @@ def _html(result: RobustnessResult) -> str:
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     return environment.get_template("report.html.jinja").render(
-        scores=result.scores,
-        manifest=result.manifest,
         editor=describe_editor(result.manifest.settings),
         findings=findings(result),
         ranking=ranking(result),
-        describe_variant=describe_variant,
-        drops=tables.drop_table(result),
-        net_drops=tables.net_drop_table(result),
-        alarms=tables.alarm_table(result),
-        kept=tables.kept_table(result),
-        comparisons=tables.comparison_table(result),
-        breakdowns=[
-            tables.direction_table(result),
-            *(tables.breakdown_table(result, kind) for kind in ("dataset", "polyp_size")),
-        ],
+        result=result,
+        tables=tables,
         plots=plots.drop_plots(result),
         colours=plots.colours(result),
         example=gallery.example_edits(result),

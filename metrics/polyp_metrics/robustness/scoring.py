@@ -1,23 +1,31 @@
 """Score segmenters on a benchmark folder."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from polyp_metrics import __version__
 from polyp_metrics.errors import InputError
-from polyp_metrics.robustness import drops
-from polyp_metrics.robustness.amounts import empty_variants, kept_counts, kept_moves, rejections
+from polyp_metrics.robustness.amounts import empty_variants, kept_counts, rejections, scale_changes
 from polyp_metrics.robustness.clusters import FrameClusters, find_clusters
-from polyp_metrics.robustness.counts import ALARM_VARIANTS, Pixels, PredictionFolder, count_pixels, find_predictions
+from polyp_metrics.robustness.counts import Pixels, PredictionFolder, count_pixels, find_predictions
+from polyp_metrics.robustness.drops import SampleScores
+from polyp_metrics.robustness.summary import breakdowns, comparisons, directions, summary_entries, variant_entries
 from polyp_metrics.segmentation.protocols import Protocol
+from polyp_metrics.segmentation.scores import DICE, HD95, IOU, PRECISION, RECALL
 from polyp_metrics.stats import resampling
-from polyp_metrics.storage.manifest import MANIFEST_NAME, Manifest, Sample, read_manifest
+from polyp_metrics.stats.scores import Score
+from polyp_metrics.storage.manifest import MANIFEST_NAME, Manifest, read_manifest
 from polyp_metrics.storage.results import Result
 from polyp_metrics.storage.votes import REJECTED_IN_REVIEW, curated, read_ballots
 
+_BUILT_IN = {score.name: score for score in (DICE, IOU, PRECISION, RECALL, HD95)}
+# A score's name becomes a key of report.json, and a part of other keys.
+_TAKEN = r"n|n_healthy|dice|iou|fpr|fpr_healthy|(net_)?alarm_rate|first|second|segmenter|variant|"
+_TAKEN += r"(\w+_)?(drop|ci|p_value|worst|verdict|untouched|paper)(_\w+)?"
 _NEAR_ZERO = 0.1
 _ENOUGH_UNITS = 60  # Below this, intervals on skewed drops covered the truth less than 93% of the time in simulation.
 
@@ -32,6 +40,7 @@ class RobustnessResult:
     pixels: Mapping[str, Pixels]
     folders: Mapping[str, PredictionFolder]
     units: FrameClusters
+    drop_scores: Sequence[Score] = (DICE,)
 
 
 def score_robustness(
@@ -43,38 +52,40 @@ def score_robustness(
     seed: int = 0,
     prompted: Collection[str] = (),
     provenance: Mapping[str, Mapping[str, Any]] | None = None,
+    scores: Iterable[str | Score] = (),
 ) -> RobustnessResult:
     """Score each named folder of predictions, `<variant>/<id>.png`, on the samples that checks and curators kept.
 
     `clusters` is a CSV file that groups frames by video or patient. A segmenter in `prompted` is given a box from the
     truth, so it has no FPR and needs no predictions for polyp-free frames. `provenance` maps a segmenter's name to
     facts that the report should record, such as the hash of its weights.
+
+    The report gives the drops in Dice, and in each of `scores`: iou, precision, recall, hd95, or your own `Score`.
     """
-    bench, protocol = Path(bench), Protocol(threshold=threshold)
+    bench, protocol, drop_scores = Path(bench), Protocol(threshold=threshold), choose_scores(scores)
     if not predictions:
         raise InputError("name at least one folder of predictions, as NAME=DIR")
     if unknown := sorted(set(prompted) - set(predictions)):
         raise InputError(f"{unknown[0]} is marked as prompted, but is not among the segmenters")
     built = read_manifest(bench)
     manifest = curated(bench, built)
-    samples = _kept_samples(bench, manifest)
-    with_polyp = {source.id for source in manifest.sources if source.polyps}
-    promptable = [sample for sample in samples if sample.id in with_polyp and sample.variant not in ALARM_VARIANTS]
-    if prompted and not promptable:
+    ordered = _in_order(bench, manifest)
+    if prompted and not manifest.promptable:
         raise InputError(f"{bench}: has no polyp to prompt a segmenter with")
     folders = {
-        name: find_predictions(Path(folder), promptable if name in prompted else samples, bench)
+        name: find_predictions(Path(folder), ordered.promptable if name in prompted else ordered.kept, bench)
         for name, folder in predictions.items()
     }
-    units = find_clusters(bench, sorted({sample.id for sample in samples}), clusters, seed)
-    pixels, read_notes = count_pixels(bench, samples, folders, threshold)
+    units = find_clusters(bench, sorted({sample.id for sample in manifest.kept}), clusters, seed)
+    pixels, read_notes = count_pixels(bench, ordered, folders, threshold, drop_scores[1:])
 
-    variants = list(dict.fromkeys(["real", *manifest.variants]))
+    variants = manifest.variants
+    scored = {name: [SampleScores.of(score, own, variants) for score in drop_scores] for name, own in pixels.items()}
     groups = {
-        name: {variant: drops.variant_scores(own, variant, units, name in prompted) for variant in variants}
+        name: {v.name: variant_entries(own, scored[name], v, units, name in prompted) for v in variants.values()}
         for name, own in pixels.items()
     }
-    summary = {name: drops.summary_scores(own, units) for name, own in pixels.items()}
+    summary = {name: summary_entries(own, units) for name, own in scored.items()}
     described = protocol.describe() | {
         "drop": "Dice on real minus Dice on the variant, over the same frames",
         "net_drop": "Dice on control minus Dice on the variant, over the same frames",
@@ -86,33 +97,47 @@ def score_robustness(
             "units": len(set(units.of_frame.values())),
         },
     }
-    resized = kept_moves(manifest, "size-")
+    if drop_scores[1:]:
+        described["scores"] = {score.name: score.describe() for score in drop_scores[1:]}
+    resized = scale_changes(manifest)
     details = {
-        "breakdowns": {name: drops.breakdowns(own, manifest.sources, units) for name, own in pixels.items()},
-        "directions": {name: drops.directions(own, resized, units) for name, own in pixels.items()},
-        "comparisons": drops.comparisons(pixels, units),
+        "breakdowns": {name: breakdowns(dice, manifest.sources, units) for name, (dice, *_) in scored.items()},
+        "directions": {name: directions(dice, resized, units) for name, (dice, *_) in scored.items()},
+        "comparisons": comparisons(scored, units),
         "kept": kept_counts(manifest),
         "rejected": rejections(manifest),
         "provenance": _provenance(bench, manifest)
         | {"segmenters": {n: {"prompted": n in prompted, **(provenance or {}).get(n, {})} for n in predictions}},
     }
     notes = [*manifest.notes, *_score_warnings(summary), *read_notes, *_sample_notes(manifest, units, bool(clusters))]
-    notes += _curation_notes(bench, built, manifest)
-    scores = Result(described, summary, groups, tuple(notes), details)
-    return RobustnessResult(scores, bench, manifest, pixels, folders, units)
+    notes += [*_curation_notes(bench, built, manifest), *_undefined_notes(pixels, drop_scores[1:])]
+    result = Result(described, summary, groups, tuple(notes), details)
+    return RobustnessResult(result, bench, manifest, pixels, folders, units, drop_scores)
 
 
-def _kept_samples(bench: Path, manifest: Manifest) -> list[Sample]:
-    order = {variant: place for place, variant in enumerate(dict.fromkeys(["real", *manifest.variants]))}
-    kept = [sample for sample in manifest.samples if sample.verdict == "kept"]
+def choose_scores(scores: Iterable[str | Score]) -> list[Score]:
+    """Dice, and then the others."""
+    chosen = {"dice": DICE}
+    for each in [scores] if isinstance(scores, str | Score) else scores:
+        if not isinstance(score := _BUILT_IN.get(each, each) if isinstance(each, str) else each, Score):
+            raise InputError(f"unknown score {each!r}; choose from {', '.join(_BUILT_IN)}")
+        taken = score not in _BUILT_IN.values() and re.fullmatch(_TAKEN, score.name)
+        if taken or chosen.setdefault(score.name, score) is not score:
+            raise InputError(f"the report already uses the name {score.name}; give the score another name")
+    return list(chosen.values())
+
+
+def _in_order(bench: Path, manifest: Manifest) -> Manifest:
+    """The manifest with its samples sorted by variant and id, if they can be scored."""
+    kept, order = manifest.kept, list(manifest.variants)
     real = {sample.id for sample in kept if sample.variant == "real"} & {source.id for source in manifest.sources}
     if not real:
         raise InputError(f"{bench}: has no `real` samples to measure a drop from; build it with the variant real")
     if len({(sample.variant, sample.id) for sample in kept}) < len(kept):
         raise InputError(f"{bench / MANIFEST_NAME}: lists a sample twice")
-    if stray := next((sample for sample in kept if sample.id not in real or sample.variant not in order), None):
-        raise InputError(f"{bench / MANIFEST_NAME}: {stray.variant}/{stray.id} has no real source or no listed variant")
-    return sorted(kept, key=lambda sample: (order[sample.variant], sample.id))
+    if stray := next((sample for sample in kept if sample.id not in real), None):
+        raise InputError(f"{bench / MANIFEST_NAME}: {stray.variant}/{stray.id} has no real source")
+    return replace(manifest, samples=tuple(sorted(kept, key=lambda sample: (order.index(sample.variant), sample.id))))
 
 
 def _provenance(bench: Path, manifest: Manifest) -> dict[str, Any]:
@@ -135,10 +160,19 @@ def _score_warnings(summary: Mapping[str, Mapping[str, Any]]) -> list[str]:
     ]
 
 
+def _undefined_notes(pixels: Mapping[str, Pixels], scores: Sequence[Score]) -> Iterator[str]:
+    """HD95 has no value when a polyp is missed, so its drops alone would hide the worst failures."""
+    for name, own in pixels.items():
+        polyps = [counts for frames in own.values() for counts in frames.values() if counts.has_polyp]
+        for score in scores:
+            if n := sum(counts.value(score) is None for counts in polyps):
+                yield f"{name}: {score.label} leaves out {n} of {len(polyps)} polyp samples, {score.undefined_note}."
+
+
 def _curation_notes(bench: Path, built: Manifest, manifest: Manifest) -> list[str]:
     ballots = [ballot for ballot in read_ballots(bench, built, "curate").values() if ballot.votes]
     seen = {(vote.id, vote.variant) for ballot in ballots for vote in ballot.votes}
-    edits = sum(sample.verdict == "kept" and sample.variant != "real" for sample in built.samples)
+    edits = sum(sample.variant != "real" for sample in built.kept)
     rejected = sum(sample.reason == REJECTED_IN_REVIEW for sample in manifest.samples)
     raters = ", ".join(sorted(ballot.rater for ballot in ballots))
     return [f"Curated by {raters}: {len(seen)} of {edits} edits seen, and {rejected} left out."] if ballots else []
@@ -149,7 +183,8 @@ def _sample_notes(manifest: Manifest, units: FrameClusters, clustered: bool) -> 
     if rejected := sum(sample.verdict != "kept" for sample in manifest.samples):
         notes.append(f"Rejected edits: {rejected}. Each drop is taken over the frames that its variant kept.")
     for variant, reasons in empty_variants(manifest).items():
-        missing = "its false alarms were not measured" if variant in ALARM_VARIANTS else "it is in no score or mean"
+        alarm = manifest.variants[variant].role == "alarm"
+        missing = "its false alarms were not measured" if alarm else "it is in no score or mean"
         notes.append(f"No {variant} sample was kept, so {missing}. Rejected because: {'; '.join(reasons)}.")
     if healthy := sum(not source.polyps for source in manifest.sources):
         notes.append(f"Source frames with no polyp: {healthy}. They are left out of Dice, and scored under FPR.")

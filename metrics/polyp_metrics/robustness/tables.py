@@ -3,19 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from polyp_metrics.robustness.counts import edit_variants
+from polyp_metrics.robustness.drops import key_of
 from polyp_metrics.robustness.scoring import RobustnessResult
+from polyp_metrics.robustness.summary import VARIANT_SCORES
 from polyp_metrics.robustness.wording import describe_editor
+from polyp_metrics.segmentation.scores import DICE
 from polyp_metrics.stats.resampling import Estimate
+from polyp_metrics.stats.scores import Score
 from polyp_metrics.stats.tables import Cell, Table
-
-_CSV_COUNTS = ("n", "n_healthy", "n_drop", "n_net_drop")
-_CSV_SCORES = ("dice", "iou", "fpr", "fpr_healthy", "alarm_rate", "drop", "net_drop")
-_ALARM_ROWS = (
-    ("healthy", "healthy", ""),
-    ("sham, in the hole", "sham", ""),
-    ("real, in the same hole", "sham", "untouched_"),
-)
 
 
 def robustness_table(result: RobustnessResult) -> Table:
@@ -23,58 +18,69 @@ def robustness_table(result: RobustnessResult) -> Table:
     rows: list[list[Cell]] = []
     for name, variants in result.scores.groups.items():
         for variant, s in variants.items():
-            drop = estimate(s, "drop") if s["n_drop"] and variant != "real" else ""
-            net_drop = estimate(s, "net_drop") if s["n_net_drop"] and variant != "control" else ""
-            alarm_rate = s["alarm_rate"] if s["n_healthy"] else ""
-            rows.append([name, variant, s["n"], s["dice"], drop, net_drop, s["fpr"], alarm_rate])
-    header = ["Segmenter", "Variant", "n", "Dice", "Drop [95%]", "Net of control [95%]", "FPR", "Alarm rate"]
-    return Table(header, rows, f"Edits by {describe_editor(result.manifest.settings)}", [3, 3, 3, 3, 3, 3, 4, 3])
+            role, cells = result.manifest.variants[variant].role, list[Cell]()
+            for score in result.drop_scores:
+                drop, net_drop = (key_of(score, key) for key in ("drop", "net_drop"))
+                cells.append(s[score.name])
+                cells.append(estimate(s, drop) if s[f"n_{drop}"] and role != "real" else "")
+                cells.append(estimate(s, net_drop) if s[f"n_{net_drop}"] and role != "control" else "")
+            rows.append([name, variant, s["n"], *cells, s["fpr"], s["alarm_rate"] if s["n_healthy"] else ""])
+    scores = [
+        heading for score in result.drop_scores for heading in (score.label, "Drop [95%]", "Net of control [95%]")
+    ]
+    header = ["Segmenter", "Variant", "n", *scores, "FPR", "Alarm rate"]
+    digits = [3] * (len(header) - 2) + [4, 3]
+    return Table(header, rows, f"Edits by {describe_editor(result.manifest.settings)}", digits)
 
 
 def csv_table(result: RobustnessResult) -> Table:
     """The numbers that every variant has in `groups`, under their JSON keys."""
+    drops = [key_of(score, key) for score in result.drop_scores for key in ("drop", "net_drop")]
+    counts = ["n", "n_healthy", *(f"n_{key}" for key in drops)]
+    scores = [*dict.fromkeys(score.name for score in (*VARIANT_SCORES, *result.drop_scores)), *drops]
     rows: list[list[Cell]] = [
-        [name, variant, *(s[key] for key in _CSV_COUNTS), *(estimate(s, key) for key in _CSV_SCORES)]
+        [name, variant, *(s[key] for key in counts), *(estimate(s, key) for key in scores)]
         for name, variants in result.scores.groups.items()
         for variant, s in variants.items()
     ]
-    return Table(["segmenter", "variant", *_CSV_COUNTS, *_CSV_SCORES], rows)
+    return Table(["segmenter", "variant", *counts, *scores], rows)
 
 
-def drop_table(result: RobustnessResult) -> Table:
-    """Dice on `real`, and each variant's drop from it."""
-    variants = [v for v in ("control", *edit_variants(result.manifest.variants)) if v in result.manifest.variants]
+def drop_table(result: RobustnessResult, score: Score = DICE) -> Table:
+    """The score on `real`, and each variant's drop from it."""
+    variants = result.manifest.with_role("control") + result.manifest.with_role("edit")
+    drop, mean, with_control = (key_of(score, key) for key in ("drop", "mean_drop", "paper_average"))
     rows: list[list[Cell]] = [
-        [
-            name,
-            estimate(s, "dice"),
-            *_cells(result, name, variants, "drop"),
-            estimate(s, "mean_drop"),
-            s["paper_average"],
-        ]
+        [name, estimate(s, score.name), *_cells(result, name, variants, drop), estimate(s, mean), s[with_control]]
         for name, s in result.scores.summary.items()
     ]
-    header = ["Segmenter", "Dice on real", *variants, "Mean of edits", "Mean with control"]
-    return Table(header, rows, "Drop in Dice from the real frame")
+    header = ["Segmenter", f"{score.label} on real", *variants, "Mean of edits", "Mean with control"]
+    return Table(header, rows, f"{_drop_in(score)} from the real frame")
 
 
-def net_drop_table(result: RobustnessResult) -> Table:
-    """Each edit's drop from `control`. It has no rows if the benchmark lacks either."""
-    edits = edit_variants(result.manifest.variants)
+def net_drop_table(result: RobustnessResult, score: Score = DICE) -> Table:
+    """Each edit's drop from its control. It has no rows if the benchmark has no edit or no control."""
+    edits, drop = result.manifest.with_role("edit"), key_of(score, "net_drop")
     rows: list[list[Cell]] = [
-        [name, *_cells(result, name, edits, "net_drop"), estimate(s, "mean_net_drop")]
+        [name, *_cells(result, name, edits, drop), estimate(s, f"mean_{drop}")]
         for name, s in result.scores.summary.items()
-        if s["mean_net_drop"] is not None
+        if s[f"mean_{drop}"] is not None and result.manifest.with_role("control")
     ]
-    return Table(["Segmenter", *edits, "Mean of edits"], rows, "Drop in Dice, net of control")
+    return Table(["Segmenter", *edits, "Mean of edits"], rows, f"{_drop_in(score)}, net of control")
 
 
 def alarm_table(result: RobustnessResult) -> Table:
-    """False alarms on `healthy` and `sham`, and on real frames with no polyp."""
+    """False alarms on the variants that test them, and on real frames with no polyp."""
+    kinds = []  # each row's label, its variant, and the start of its keys
+    for variant in result.manifest.with_role("alarm"):
+        if result.manifest.variants[variant].region == "hole":
+            kinds += [(f"{variant}, in the hole", variant, ""), ("real, in the same hole", variant, "untouched_")]
+        else:
+            kinds.append((variant, variant, ""))
     rows: list[list[Cell]] = []
     for name, variants in result.scores.groups.items():
-        for label, variant, prefix in _ALARM_ROWS:
-            if (s := variants.get(variant)) and s["n"]:
+        for label, variant, prefix in kinds:
+            if (s := variants[variant])["n"]:
                 rows.append([name, label, s["n"], estimate(s, f"{prefix}fpr"), estimate(s, f"{prefix}alarm_rate")])
         if (s := variants["real"])["n_healthy"]:
             rows.append([name, "real, no polyp", s["n_healthy"], estimate(s, "fpr_healthy"), estimate(s, "alarm_rate")])
@@ -98,14 +104,14 @@ def kept_table(result: RobustnessResult) -> Table:
     return Table(list(columns.values()), rows, "Edits kept, and their amounts")
 
 
-def comparison_table(result: RobustnessResult) -> Table:
+def comparison_table(result: RobustnessResult, score: Score = DICE) -> Table:
     """Each pair of segmenters on the same frames."""
-    keys = ("dice", "mean_drop", "mean_net_drop")
+    keys = (score.name, key_of(score, "mean_drop"), key_of(score, "mean_net_drop"))
     rows: list[list[Cell]] = [
         [c["first"], c["second"], *(cell for key in keys for cell in (estimate(c, key), c[f"{key}_p_value"]))]
         for c in result.scores.details["comparisons"]
     ]
-    header = ["A", "B", "Dice on real, A - B", "p", "Mean drop, A - B", "p", "Net of control, A - B", "p"]
+    header = ["A", "B", f"{score.label} on real, A - B", "p", "Mean drop, A - B", "p", "Net of control, A - B", "p"]
     return Table(header, rows, "Segmenters compared", [3, 3, 3, 4, 3, 4, 3, 4])
 
 
@@ -133,6 +139,11 @@ def direction_table(result: RobustnessResult) -> Table:
 def estimate(scores: Mapping[str, Any], key: str) -> Estimate:
     """A score of a result together with its interval."""
     return Estimate(scores[key], scores[f"{key}_ci"])
+
+
+def _drop_in(score: Score) -> str:
+    """A score for which lower is better gets worse by rising."""
+    return f"{'Drop' if score.higher_is_better else 'Rise'} in {score.label}"
 
 
 def _cells(result: RobustnessResult, name: str, variants: Sequence[str], key: str) -> list[Estimate]:

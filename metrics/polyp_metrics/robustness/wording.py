@@ -1,12 +1,16 @@
 """What the numbers say, in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from polyp_metrics.robustness.drops import key_of, values_of
 from polyp_metrics.robustness.scoring import RobustnessResult
+from polyp_metrics.segmentation.scores import DICE
 from polyp_metrics.stats.resampling import FEWEST_UNITS, Estimate
+from polyp_metrics.stats.scores import Score
 from polyp_metrics.stats.tables import format_cell
 from polyp_metrics.storage.manifest import Settings
+from polyp_metrics.storage.variants import Variant
 
 _VERDICTS = {
     "beyond noise": "which is beyond noise",
@@ -17,9 +21,16 @@ _VERDICTS = {
 
 
 def findings(result: RobustnessResult) -> dict[str, list[str]]:
-    """For each segmenter: its Dice, the edit that hurts it most, and its false alarms."""
-    summary, directions = result.scores.summary, result.scores.details["directions"]
-    return {name: _sentences(summary[name], groups, directions[name]) for name, groups in result.scores.groups.items()}
+    """For each segmenter: its Dice, the edit that hurts it most, its false alarms, and then any other scores."""
+    return {
+        name: [
+            *_on_score(result, name, DICE),
+            *_on_direction(result.scores.details["directions"][name]),
+            *_on_alarms(result.manifest.variants, groups),
+            *(sentence for score in result.drop_scores[1:] for sentence in _on_score(result, name, score)),
+        ]
+        for name, groups in result.scores.groups.items()
+    }
 
 
 def ranking(result: RobustnessResult) -> str | None:
@@ -46,49 +57,45 @@ def describe_editor(settings: Settings) -> str:
     return f"the {settings.editor} editor{' of the first release' * (settings.method == 1)}"
 
 
-def describe_variant(variant: str) -> str:
-    """What was done to a frame of this variant."""
-    kind, _, amount = variant.partition("-")
-    return {
-        "real": "the frame as it was recorded",
-        "healthy": "the polyp removed",
-        "sham": "the same hole, filled on healthy tissue",
-        "control": "the polyp put back in place through the whole editor",
-        "size": f"the polyp made up to {amount}% larger or smaller",
-        "position": f"the polyp moved by up to {amount}% of its box",
-    }.get(kind, "an edited frame")
+def _on_score(result: RobustnessResult, name: str, score: Score) -> Iterator[str]:
+    summary = result.scores.summary[name]
+    if summary[score.name] is not None:
+        count = len(values_of(score, result.pixels[name], "real"))
+        yield f"{score.label} is {summary[score.name]:.3f} on {count} real frames."
+    if not (edit := summary[key_of(score, "worst_edit")]):
+        return
+    variant, scores = result.manifest.variants[edit], result.scores.groups[name][edit]
+    drop, net_drop = key_of(score, "drop"), key_of(score, "net_drop")
+    verdict, net_verdict = (summary[key_of(score, f"worst_{key}_verdict")] for key in ("drop", "net_drop"))
+    change, worsens = ("drop", "lowers") if score.higher_is_better else ("rise", "raises")
+    harmless = f"No edit {worsens} {score.label}. The least favourable is"
+    lead = "The edit that hurts most is" if scores[drop] > 0 else harmless
+    yield f"{lead} {edit} ({variant.description}): a {change} of {_span(scores, drop)}, {_VERDICTS[verdict]}."
+    if net_verdict and variant.control != "real":
+        yield f"Net of control, the {change} is {_span(scores, net_drop)}, {_VERDICTS[net_verdict]}."
 
 
-def _sentences(summary: Mapping[str, Any], groups: Mapping[str, Any], directions: Mapping[str, Any]) -> list[str]:
-    sentences = []
-    if summary["dice"] is not None:
-        sentences.append(f"Dice is {summary['dice']:.3f} on {summary['n']} real frames.")
-    if edit := summary["worst_edit"]:
-        scores = groups[edit]
-        lead = "The edit that hurts most is" if scores["drop"] > 0 else "No edit lowers Dice. The least favourable is"
-        verdict = _VERDICTS[summary["worst_drop_verdict"]]
-        sentences.append(f"{lead} {edit} ({describe_variant(edit)}): a drop of {_span(scores, 'drop')}, {verdict}.")
-        if net_verdict := summary["worst_net_drop_verdict"]:
-            sentences.append(f"Net of control, the drop is {_span(scores, 'net_drop')}, {_VERDICTS[net_verdict]}.")
+def _on_direction(directions: Mapping[str, Any]) -> Iterator[str]:
     if len(directions) == 2:
         net = all(side["net_drop"] is not None for side in directions.values())
         shrunk, enlarged = (_span(directions[side], "net_drop" if net else "drop") for side in ("shrunk", "enlarged"))
-        sentences.append(
+        yield (
             f"Over all size edits{', net of control' * net}, the drop is {shrunk} for shrunk polyps and {enlarged} "
             "for enlarged ones."
         )
-    if (healthy := groups.get("healthy")) and healthy["alarm_rate"] is not None:
-        alarms = round(healthy["alarm_rate"] * healthy["n_healthy"])
-        sentences.append(
-            f"With the polyp removed, it marks something in {alarms} of {healthy['n_healthy']} frames "
-            f"(FPR {healthy['fpr']:.4f})."
-        )
-    if (sham := groups.get("sham")) and sham["alarm_rate"] is not None:
-        filled, untouched = (round(sham[key] * sham["n"]) for key in ("alarm_rate", "untouched_alarm_rate"))
-        sentences.append(
-            f"It marks {filled} of {sham['n']} fills on healthy tissue, and {untouched} of the same places untouched."
-        )
-    return sentences
+
+
+def _on_alarms(variants: Mapping[str, Variant], groups: Mapping[str, Any]) -> Iterator[str]:
+    for name, variant in variants.items():
+        if variant.role != "alarm" or (scores := groups[name])["alarm_rate"] is None:
+            continue
+        n = scores["n_healthy"]
+        marked = f"{round(scores['alarm_rate'] * n)} of {n}"
+        if variant.region == "hole":
+            untouched = round(scores["untouched_alarm_rate"] * n)
+            yield f"It marks {marked} fills on healthy tissue, and {untouched} of the same places untouched."
+        else:
+            yield f"With {variant.description}, it marks something in {marked} frames (FPR {scores['fpr']:.4f})."
 
 
 def _span(scores: Mapping[str, Any], key: str) -> str:

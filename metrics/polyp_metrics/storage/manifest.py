@@ -92,8 +92,8 @@ class Manifest:
         with_polyp = {source.id for source in self.sources if source.polyps}
         return [each for each in self.kept if each.id in with_polyp and self.variants[each.variant].role != "alarm"]
 
-    def with_role(self, role: Role) -> list[Variant]:
-        return [variant for variant in self.variants.values() if variant.role == role]
+    def with_role(self, role: Role) -> list[str]:
+        return [name for name, variant in self.variants.items() if variant.role == role]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """A variant: one kind of edit at one level, with all that a report needs to know about it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Literal
 
 Role = Literal["real", "control", "edit", "alarm"]
@@ -19,6 +20,7 @@ class Variant:
     kind: str
     level: int | float | str | None = None
     description: str = "an edited frame"
+    _: KW_ONLY
     role: Role = "edit"
     compared_with: str = "real"
     region: Literal["frame", "hole"] = "frame"
@@ -29,10 +31,16 @@ class Variant:
         return self.kind if self.level is None else f"{self.kind}-{self.level}"
 
     @property
+    def control(self) -> str | None:
+        """The variant that its net drop is taken from. A control's own net drop is 0, and `real` has none."""
+        return {"real": None, "control": self.name}.get(self.role, self.compared_with)
+
+    @property
     def removes_polyp(self) -> bool:
         return self.role == "alarm" and self.region == "frame"
 
 
+_edit = partial(Variant, compared_with="control")
 PAPER_VARIANTS = {
     variant.name: variant
     for variant in (
@@ -40,12 +48,12 @@ PAPER_VARIANTS = {
         Variant("healthy", description="the polyp removed", role="alarm"),
         Variant("sham", description="the same hole, filled on healthy tissue", role="alarm", region="hole"),
         Variant("control", description="the polyp put back in place through the whole editor", role="control"),
-        *(Variant("size", n, f"the polyp made up to {n}% larger or smaller", "edit", "control") for n in range(1, 91)),
-        *(Variant("position", n, f"the polyp moved by up to {n}% of its box", "edit", "control") for n in range(1, 101)),
+        *(_edit("size", level, f"the polyp made up to {level}% larger or smaller") for level in range(1, 91)),
+        *(_edit("position", level, f"the polyp moved by up to {level}% of its box") for level in range(1, 101)),
     )
 }
 
 
 def variants_from_names(names: Iterable[str]) -> dict[str, Variant]:
-    """What the names in a version 1 manifest meant. A name that it did not know was an edit, compared with `control`."""
-    return {name: PAPER_VARIANTS.get(name, Variant(name, compared_with="control")) for name in ("real", *names)}
+    """What the names in a version 1 manifest meant. Any other name was an edit, compared with `control`."""
+    return {name: PAPER_VARIANTS.get(name, _edit(name)) for name in ("real", *names)}

@@ -1,0 +1,133 @@
+"""The entries of report.json: scores for each variant, over all edits, and by kind of frame."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+from polyp_metrics.robustness.clusters import FrameClusters, Values
+from polyp_metrics.robustness.counts import Key, Pixels, untouched
+from polyp_metrics.robustness.drops import SampleScores, key_of, values_of
+from polyp_metrics.segmentation.scores import ALARM_RATE, DICE, FPR, FPR_HEALTHY, IOU
+from polyp_metrics.stats.resampling import CONFIDENCE, FEWEST_UNITS, Estimate
+from polyp_metrics.storage.manifest import Source
+from polyp_metrics.storage.variants import Variant
+
+VARIANT_SCORES = (DICE, IOU, FPR, FPR_HEALTHY, ALARM_RATE)
+"""Every variant has the mean of these."""
+
+POLYP_SIZES = {"under 2%": 0.02, "2% to 10%": 0.10, "10% or more": float("inf")}
+"""Each class of polyp, and the share of the frame at which it ends."""
+
+_DROPS = {"drop": False, "net_drop": True}  # whether each is net of control
+
+Entries = dict[str, Any]
+
+
+def variant_entries(
+    pixels: Pixels, scored: Sequence[SampleScores], variant: Variant, units: FrameClusters, prompted: bool
+) -> Entries:
+    """`groups[segmenter][variant]`."""
+    frames = pixels.get(variant.name, {})
+    counts = {"n": len(frames), "n_healthy": sum(not each.has_polyp for each in frames.values())}
+    estimates = {}
+    for score in [*VARIANT_SCORES, *(own.score for own in scored if own.score not in VARIANT_SCORES)]:
+        values = {} if prompted and score is FPR else values_of(score, pixels, variant.name)
+        estimates[score.name] = units.mean_score(score, values)
+    for own in scored:
+        for key, net in _DROPS.items():
+            drops = own.drops(variant.name, net)
+            counts[key_of(own.score, f"n_{key}")] = len(drops)
+            estimates[key_of(own.score, key)] = units.mean([drops], own.score.drop_range)
+    if variant.region == "hole":
+        for score in (FPR, ALARM_RATE):
+            values = values_of(score, pixels, untouched(variant.name))
+            estimates[f"untouched_{score.name}"] = units.mean_score(score, values)
+        before, after = (values_of(ALARM_RATE, pixels, name) for name in (untouched(variant.name), variant.name))
+        estimates["net_alarm_rate"] = units.mean([{id: after[id] - before[id] for id in after}], ALARM_RATE.drop_range)
+    return counts | _entries(estimates)
+
+
+def summary_entries(scored: Sequence[SampleScores], units: FrameClusters) -> Entries:
+    """`summary[segmenter]`. `paper_average` counts the controls as edits, as Polyp-E's Table II does."""
+    entries: Entries = {"n": len(scored[0].values["real"])}
+    for own in scored:
+        controls, edits = own.with_role("control"), own.with_role("edit")
+        columns = [own.drops(variant) for variant in controls + edits] if controls and edits else []
+        means = {edit: sum(drops.values()) / len(drops) for edit in edits if (drops := own.drops(edit))}
+        worst = max(means, key=means.__getitem__, default=None)
+        found = {"paper_average": units.mean(columns, own.score.drop_range).value, "worst_edit": worst}
+        for key, net in _DROPS.items():
+            drops = own.drops(worst, net) if worst else {}
+            found[f"worst_{key}_verdict"] = _verdict(drops, own.score.drop_range, units, len(means))
+        entries |= _overall(own, units) | {key_of(own.score, key): value for key, value in found.items()}
+    return entries
+
+
+def breakdowns(own: SampleScores, sources: Sequence[Source], units: FrameClusters) -> dict[str, dict[str, Entries]]:
+    """The score on `real` and the mean drops, for each data set and for each class of polyp size."""
+    polyps = [source for source in sources if source.polyps]
+    sizes = {s.id: next(label for label, end in POLYP_SIZES.items() if s.polyp_share < end) for s in polyps}
+    datasets = {source.id: source.dataset for source in polyps}
+
+    def split(labels: Mapping[str, str], order: Sequence[str]) -> dict[str, Entries]:
+        members = {label: {id for id in labels if labels[id] == label} for label in order}
+        parts = {label: own.only(ids) for label, ids in members.items() if ids}
+        return {label: {"n": len(part.values["real"])} | _overall(part, units) for label, part in parts.items()}
+
+    return {"dataset": split(datasets, sorted(set(datasets.values()))), "polyp_size": split(sizes, list(POLYP_SIZES))}
+
+
+def directions(own: SampleScores, scale_changes: Mapping[Key, float], units: FrameClusters) -> dict[str, Entries]:
+    """All edits that resize the polyp, split by their sign. Within a variant, a loss and a gain can cancel."""
+    split = {}
+    for label, sign in (("shrunk", -1), ("enlarged", 1)):
+        keys = [key for key, change in scale_changes.items() if sign * change > 0]
+        drops = {key: own.sample_drops(keys, net) for key, net in _DROPS.items()}
+        if drops["drop"]:
+            estimates = {key: units.mean_of_edits(values, own.score.drop_range) for key, values in drops.items()}
+            split[label] = {"n": len(drops["drop"])} | _entries(estimates)
+    return split
+
+
+def comparisons(scored: Mapping[str, Sequence[SampleScores]], units: FrameClusters) -> list[Entries]:
+    """Each pair of segmenters, first minus second: each score on `real`, and its mean drops."""
+    columns: dict[str, dict[str, list[Values]]] = {name: {} for name in scored}
+    for name in scored:
+        for own in scored[name]:
+            columns[name] |= {own.score.name: [own.values["real"]]} | _mean_drop_columns(own)
+    rows = []
+    for first, second in combinations(scored, 2):
+        row: Entries = {"first": first, "second": second}
+        for key in columns[first]:
+            outcome = units.compare(columns[first][key], columns[second][key])
+            row |= _entries({key: outcome.difference}) | {f"{key}_p_value": outcome.p_value}
+        rows.append(row)
+    return rows
+
+
+def _overall(own: SampleScores, units: FrameClusters) -> Entries:
+    """The score on `real`, and the mean over the edits of each edit's drop."""
+    drops = {key: units.mean(columns, own.score.drop_range) for key, columns in _mean_drop_columns(own).items()}
+    return _entries({own.score.name: units.mean_score(own.score, own.values["real"])} | drops)
+
+
+def _mean_drop_columns(own: SampleScores) -> dict[str, list[Values]]:
+    return {key_of(own.score, f"mean_{key}"): own.edit_drops(net) for key, net in _DROPS.items()}
+
+
+def _verdict(drops: Values, span: tuple[float, float], units: FrameClusters, candidates: int) -> str | None:
+    """The worst of several edits looks bad by chance alone, so it must pass a stricter (Bonferroni) interval."""
+    if not drops:
+        return None
+    if units.count(drops) < FEWEST_UNITS:
+        return "too few frames"
+    if units.mean([drops], span, confidence=1 - (1 - CONFIDENCE) / candidates).excludes_zero:
+        return "beyond noise"
+    return "borderline" if units.mean([drops], span).excludes_zero else "within noise"
+
+
+def _entries(estimates: Mapping[str, Estimate]) -> Entries:
+    entries: Entries = {}
+    for key, estimate in estimates.items():
+        entries |= {key: estimate.value, f"{key}_ci": estimate.interval}
+    return entries
