@@ -53,5 +53,6 @@ def sample_seed(seed: int, stem: str, scene: Scene, variant: str, draw: int = 0)
 def _check_edit(edit: Edit, name: str, scene: Scene) -> None:
     """A recipe or an editor from outside can return anything."""
     arrays = (edit.image, edit.mask) if isinstance(edit, Edit) else ()
-    if [(each.dtype, each.shape) for each in arrays] != [(np.uint8, scene.image.shape), (bool, scene.mask.shape)]:
+    found = [(each.dtype, each.shape) for each in arrays if isinstance(each, np.ndarray)]
+    if found != [(np.uint8, scene.image.shape), (bool, scene.mask.shape)]:
         raise InputError(f"{name}: need an Edit with a uint8 frame and a bool mask, both of the source's size")

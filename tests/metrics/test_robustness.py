@@ -378,3 +378,40 @@ def test_kept_samples_are_counted_for_whole_and_cut_polyps_apart(tmp_path):
     ]
     assert kept["size-20", "cut"]["scale_change"] == pytest.approx(0.2)
     assert kept["position-20", "whole"]["shift"] == pytest.approx(0.2)
+
+
+def test_a_manifest_that_lists_only_names_gives_the_same_scores(tmp_path):
+    result, path = score(tmp_path, stuck), tmp_path / "bench/manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 1, "variants": list(BOXES)}))
+    assert score_robustness(path.parent, {"m": tmp_path / "m"}).scores.groups == result.scores.groups
+
+
+def test_a_sample_of_a_variant_that_is_not_listed_is_refused(tmp_path):
+    stored = manifests.read_manifest(bench := build(tmp_path / "bench"))
+    manifests.write_manifest(bench, replace(stored, samples=(*stored.samples, Sample("f0", "blur-3", 0))))
+    with pytest.raises(InputError, match=r"damaged file: .*blur-3"):
+        score_robustness(bench, {"m": tmp_path})
+
+
+def test_the_command_gives_drops_in_other_scores_in_their_own_direction(tmp_path):
+    bench, out = build(tmp_path / "bench"), tmp_path / "out"
+    done = command(
+        bench, f"m={predict(bench, tmp_path / 'm', stuck)}", "--score", "iou", "--score", "hd95", "--out", out
+    )
+    assert done.returncode == 0, done.stderr
+    moved = json.loads((out / "report.json").read_text())["groups"]["m"]["position-20"]
+    assert [moved[key] for key in ("drop_iou", "drop_hd95", "net_drop_hd95")] == pytest.approx([1 - 320 / 480, 4, 3])
+    assert "HD95" in done.stdout
+
+
+def test_segmenters_are_compared_where_both_have_a_value_and_a_note_counts_the_rest(tmp_path):
+    bench = build(tmp_path / "bench")
+    folders = {
+        "a": predict(bench, tmp_path / "a", lambda variant, name, truth: truth & (name != "f0")),
+        "b": predict(bench, tmp_path / "b", lambda variant, name, truth: truth if name == "f0" else square(10, 10, 20)),
+    }
+    scores = score_robustness(bench, folders, scores=["hd95"]).scores
+    assert scores.groups["b"]["position-20"]["drop_hd95"] == pytest.approx(8 / 3)
+    gap = scores.details["comparisons"][0]["mean_drop_hd95"]
+    assert gap == pytest.approx(-1.5 * scores.summary["b"]["mean_drop_hd95"])
+    assert "a: HD95 leaves out 4 of 12 polyp samples, whose prediction is empty." in scores.notes
