@@ -133,9 +133,13 @@ def test_a_wrong_variant_is_refused_before_anything_is_written(data, variant, ca
     assert not (data.parent / "out").exists()
 
 
-@pytest.mark.parametrize(
-    "plan", [lambda d: None, lambda d: Edit(d.scene.image / 255, d.scene.mask), lambda d: Edit([], [])]
-)
+def in_floats(draw):
+    edit = Edit(draw.scene.image, draw.scene.mask)
+    vars(edit)["image"] = edit.image / 255  # The tests check types on construction, and a user's program does not.
+    return edit
+
+
+@pytest.mark.parametrize("plan", [lambda _: None, in_floats, lambda d: Edit(d.scene.image[1:], d.scene.mask[1:])])
 def test_a_recipe_that_returns_no_proper_edit_is_named(data, plan):
     with pytest.raises(InputError, match="shade: need an Edit with a uint8 frame"):
         run(data, Recipe(Variant("shade"), plan))
