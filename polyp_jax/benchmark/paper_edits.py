@@ -49,7 +49,8 @@ def position(per_cent: int, draw: Draw) -> Change:
 def _plan(variant: Variant) -> Plan:
     if isinstance(variant.level, int):
         return partial({"size": size, "position": position}[variant.kind], variant.level)
-    return {"real": real, "healthy": healthy, "sham": sham, "control": control}[variant.kind]
+    plans: dict[str, Plan] = {"real": real, "healthy": healthy, "sham": sham, "control": control}
+    return plans[variant.kind]
 
 
 RECIPES = tuple(Recipe(variant, _plan(variant)) for variant in PAPER_VARIANTS.values())

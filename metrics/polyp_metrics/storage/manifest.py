@@ -124,7 +124,7 @@ def read_manifest(bench: Path, *, unfinished: bool = False) -> Manifest:
         raise InputError(f"{bench}: not a benchmark folder: {cause}")
     stored = decode_versioned(read_text(path), _StoredManifest, MANIFEST_VERSION, path)
     variants = stored.variants if isinstance(stored.variants, dict) else variants_from_names(stored.variants)
-    manifest = Manifest(**vars(stored) | {"variants": variants})
+    manifest = Manifest(**vars(replace(stored, variants=variants)))
     listed = {name for name, variant in variants.items() if variant.name == name}
     if stray := {*variants, *(sample.variant for sample in manifest.samples)} - listed:
         raise InputError(f"{path}: damaged file: no listed variant has the kind and level of {min(stray)}")
