@@ -36,20 +36,20 @@ def run(
     view: Folder | None = None,
     checks: bool = True,
     clusters: Folder | None = None,
-    scores: Sequence[str | Score] = (),
+    extra_scores: Sequence[str | Score] = (),
     notes: Sequence[str] = (),
     progress: OnProgress = lambda *_: None,
 ) -> RobustnessResult:
     """Write `out/benchmark/`, `out/predictions/<name>/` and `out/report.html`, with JSON, CSV and LaTeX beside it.
 
-    `segmenters` are as for `predict`, `clusters` and `scores` as for `score_robustness`, and the rest as for `build`.
-    Calling it again continues where it stopped.
+    `segmenters` are as for `predict`. `clusters` and `extra_scores` are as for `score_robustness`, and the rest are as
+    for `build`. Calling it again continues where it stopped.
     """
     out, bench = Path(out), Path(out) / "benchmark"
     cluster_file = Path(clusters) if clusters else None
     if cluster_file:
         read_clusters(cluster_file, [])
-    scores, models = choose_scores(scores), load_segmenters(segmenters)
+    extra_scores, models = choose_scores(extra_scores), load_segmenters(segmenters)
     folders = {each.name: out / "predictions" / each.name for each in models}
     for each in models:
         check_prediction_folder(folders[each.name], each)
@@ -76,7 +76,7 @@ def run(
     prompted = [each.name for each in models if each.prompted]
     provenance = {each.name: each.provenance for each in models}
     result = score_robustness(
-        bench, folders, clusters=cluster_file, prompted=prompted, provenance=provenance, scores=scores
+        bench, folders, clusters=cluster_file, prompted=prompted, provenance=provenance, extra_scores=extra_scores
     )
     write_report(result, out)
     return result

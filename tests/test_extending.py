@@ -57,7 +57,7 @@ def run(data, *variants, **options):
 def test_a_new_edit_and_a_new_score_appear_in_the_report(data):
     control = Recipe(Variant("trim", role="control"), darken(1))
     shade = Recipe(Variant("shade", 5, "five rows made dark", compared_with="trim"), darken(5))
-    report, page = run(data, control, shade, scores=[MISSED])
+    report, page = run(data, control, shade, extra_scores=[MISSED])
 
     [groups], [summary] = report["groups"].values(), report["summary"].values()
     assert list(groups) == ["real", "trim", "shade-5"]
@@ -66,7 +66,7 @@ def test_a_new_edit_and_a_new_score_appear_in_the_report(data):
     assert [scores[key] for key in ("missed", "drop_missed", "net_drop_missed", "n_drop_missed")] == [100, 100, 80, 3]
     assert (summary["worst_edit"], summary["worst_edit_missed"]) == ("shade-5", "shade-5")
     assert (summary["mean_net_drop_missed"], summary["paper_average_missed"]) == (80, 60)
-    assert report["protocol"]["scores"]["missed"]["higher_is_better"] is False
+    assert report["protocol"]["extra_scores"]["missed"]["higher_is_better"] is False
 
     assert "shade-5 (five rows made dark): a rise of 100.000" in page
     table = re.search(r'<table id="net-drops-missed".*?</table>', page, re.S)[0]
@@ -84,7 +84,7 @@ def test_a_new_alarm_variant_is_not_taken_for_an_edit(data):
     erase = Recipe(
         Variant("erase", None, "the polyp erased", role="alarm"), lambda d: Edit(d.scene.image, d.scene.mask & False)
     )
-    report, page = run(data, erase, Recipe(Variant("patch", role="alarm", region="hole"), patch), scores=[MISSED])
+    report, page = run(data, erase, Recipe(Variant("patch", role="alarm", region="hole"), patch), extra_scores=[MISSED])
     [groups], [summary] = report["groups"].values(), report["summary"].values()
     assert [groups["patch"][key] for key in ("fpr", "untouched_fpr", "net_alarm_rate", "missed")] == [1, 0, 1, None]
     assert (groups["erase"]["fpr"], summary["mean_drop"]) == (pytest.approx(400 / 3600), None)
@@ -148,7 +148,7 @@ def test_a_recipe_that_returns_no_proper_edit_is_named(data, plan):
 @pytest.mark.parametrize("score", ["f9", *(Score(name, len) for name in ("dice", "fpr", "n", "drop_iou", "iou_ci"))])
 def test_a_score_whose_keys_would_replace_others_is_refused_before_the_build(data, score):
     with pytest.raises(InputError, match=r"unknown score 'f9'|already uses the name"):
-        run(data, "control", scores=[score])
+        run(data, "control", extra_scores=[score])
     assert not (data.parent / "out").exists()
 
 

@@ -410,7 +410,7 @@ def test_segmenters_are_compared_where_both_have_a_value_and_a_note_counts_the_r
         "a": predict(bench, tmp_path / "a", lambda variant, name, truth: truth & (name != "f0")),
         "b": predict(bench, tmp_path / "b", lambda variant, name, truth: truth if name == "f0" else square(10, 10, 20)),
     }
-    scores = score_robustness(bench, folders, scores=["hd95"]).scores
+    scores = score_robustness(bench, folders, extra_scores=["hd95"]).scores
     assert scores.groups["b"]["position-20"]["drop_hd95"] == pytest.approx(8 / 3)
     gap = scores.details["comparisons"][0]["mean_drop_hd95"]
     assert gap == pytest.approx(-1.5 * scores.summary["b"]["mean_drop_hd95"])

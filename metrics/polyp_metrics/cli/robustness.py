@@ -36,7 +36,13 @@ def robustness(
     check_report_folder(out)
     folders = _named_folders(predictions)
     result = score_robustness(
-        bench, folders, threshold=threshold, clusters=clusters, seed=seed, prompted=prompted or (), scores=score or ()
+        bench,
+        folders,
+        threshold=threshold,
+        clusters=clusters,
+        seed=seed,
+        prompted=prompted or (),
+        extra_scores=score or (),
     )
     print_report(result, write_report(result, out))
 

@@ -52,7 +52,7 @@ def score_robustness(
     seed: int = 0,
     prompted: Collection[str] = (),
     provenance: Mapping[str, Mapping[str, Any]] | None = None,
-    scores: Iterable[str | Score] = (),
+    extra_scores: Iterable[str | Score] = (),
 ) -> RobustnessResult:
     """Score each named folder of predictions, `<variant>/<id>.png`, on the samples that checks and curators kept.
 
@@ -60,9 +60,9 @@ def score_robustness(
     truth, so it has no FPR and needs no predictions for polyp-free frames. `provenance` maps a segmenter's name to
     facts that the report should record, such as the hash of its weights.
 
-    The report gives the drops in Dice, and in each of `scores`: iou, precision, recall, hd95, or your own `Score`.
+    The report gives drops in Dice, and in each of `extra_scores`: iou, precision, recall, hd95, or your own `Score`.
     """
-    bench, protocol, drop_scores = Path(bench), Protocol(threshold=threshold), choose_scores(scores)
+    bench, protocol, drop_scores = Path(bench), Protocol(threshold=threshold), choose_scores(extra_scores)
     if not predictions:
         raise InputError("name at least one folder of predictions, as NAME=DIR")
     if unknown := sorted(set(prompted) - set(predictions)):
@@ -98,7 +98,7 @@ def score_robustness(
         },
     }
     if drop_scores[1:]:
-        described["scores"] = {score.name: score.describe() for score in drop_scores[1:]}
+        described["extra_scores"] = {score.name: score.describe() for score in drop_scores[1:]}
     resized = scale_changes(manifest)
     details = {
         "breakdowns": {name: breakdowns(dice, manifest.sources, units) for name, (dice, *_) in scored.items()},
