@@ -15,6 +15,7 @@ from frame_choice import copy_frames, distinct_frames
 from polyp_jax import augment, load_segmenter, train
 from polyp_metrics.formats.datasets import Frame, find_frames, read_pair
 from polyp_metrics.segmentation.overlap import confusion
+from polyp_metrics.segmentation.scores import DICE
 from polyp_metrics.stats.resampling import bootstrap_mean
 from polyp_metrics.stats.tables import Table
 
@@ -31,7 +32,7 @@ def dice_of_run(work: Path, arm: str, seed: int, steps: int, frames: list[Frame]
         train("segmenter", work / arm, model, preset="compact", steps=steps, seed=seed)
         segmenter = load_segmenter(model)
         pairs = map(read_pair, frames)
-        np.save(scores, [confusion(truth, segmenter.segment(image) > 127).dice for image, truth in pairs])
+        np.save(scores, [DICE.value(confusion(truth, segmenter.segment(image) > 127)) for image, truth in pairs])
         shutil.rmtree(model)
     return np.load(scores)
 

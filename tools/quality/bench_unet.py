@@ -11,6 +11,7 @@ import numpy as np
 from polyp_jax import load_segmenter
 from polyp_metrics.formats.datasets import find_frames, read_pair
 from polyp_metrics.segmentation.overlap import confusion
+from polyp_metrics.segmentation.scores import DICE
 from polyp_metrics.stats.resampling import bootstrap_mean
 from polyp_metrics.stats.tables import Table
 
@@ -24,7 +25,7 @@ def main() -> None:
     for frame in find_frames(options.data):
         image, truth = read_pair(frame)
         if truth.any():
-            scores.setdefault(frame.dataset, []).append(confusion(truth, model.segment(image, truth) > 127).dice)
+            scores.setdefault(frame.dataset, []).append(DICE.value(confusion(truth, model.segment(image, truth) > 127)))
     rows = [[name, len(dice), bootstrap_mean(dice)] for name, dice in scores.items()]
     rows.append(["Mean over the sets", "", float(np.mean([np.mean(dice) for dice in scores.values()]))])
     print(Table(["Set", "Frames", "Dice [95%]"], rows).to_markdown())

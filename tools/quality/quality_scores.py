@@ -18,6 +18,7 @@ from polyp_jax.editing.scene import CannotEdit, Scene
 from polyp_metrics.formats.images import read_frame, read_mask
 from polyp_metrics.quality import crop_around
 from polyp_metrics.segmentation.overlap import confusion
+from polyp_metrics.segmentation.scores import DICE
 from polyp_metrics.storage.files import write_atomic
 from polyp_metrics.storage.manifest import Source, image_path, mask_path
 
@@ -89,10 +90,10 @@ def _costs(model: ModelUnderTest, scene: Scene, edits: Edits, returned: list[Ima
         return model.segment(image, mask) > 127
 
     def lost(image: Image, mask: Mask) -> float:
-        return 100 * (dice - confusion(mask, marked(image, mask)).dice)
+        return 100 * (dice - DICE.value(confusion(mask, marked(image, mask))))
 
     before = marked(scene.image, scene.mask)
-    dice = confusion(scene.mask, before).dice
+    dice = DICE.value(confusion(scene.mask, before))
     if control := edits.get("control"):
         yield f"Control: points lost, {model.name}", lost(control.image, control.mask)
     if model.prompted:

@@ -8,7 +8,7 @@ from polyp_metrics.robustness.clusters import FrameClusters, Values
 from polyp_metrics.robustness.counts import Key, Pixels, untouched
 from polyp_metrics.robustness.drops import SampleScores, key_of, values_of
 from polyp_metrics.segmentation.scores import ALARM_RATE, DICE, FPR, FPR_HEALTHY, IOU
-from polyp_metrics.stats.resampling import CONFIDENCE, FEWEST_UNITS, Estimate
+from polyp_metrics.stats.resampling import CONFIDENCE, FEWEST_CLUSTERS, Estimate
 from polyp_metrics.storage.manifest import Source
 from polyp_metrics.storage.variants import Variant
 
@@ -119,7 +119,7 @@ def _verdict(drops: Values, span: tuple[float, float], units: FrameClusters, can
     """The worst of several edits looks bad by chance alone, so it must pass a stricter (Bonferroni) interval."""
     if not drops:
         return None
-    if units.count(drops) < FEWEST_UNITS:
+    if units.count(drops) < FEWEST_CLUSTERS:
         return "too few frames"
     if units.mean([drops], span, confidence=1 - (1 - CONFIDENCE) / candidates).excludes_zero:
         return "beyond noise"

@@ -6,7 +6,7 @@ from typing import Any
 from polyp_metrics.robustness.drops import key_of, values_of
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.segmentation.scores import DICE
-from polyp_metrics.stats.resampling import FEWEST_UNITS, Estimate
+from polyp_metrics.stats.resampling import FEWEST_CLUSTERS, Estimate
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.stats.tables import format_cell
 from polyp_metrics.storage.manifest import Settings
@@ -43,7 +43,7 @@ def ranking(result: RobustnessResult) -> str | None:
     best, runner_up = order[:2]
     pair = next(c for c in result.scores.details["comparisons"] if {c["first"], c["second"]} == {best, runner_up})
     clear = Estimate(pair[key], pair[f"{key}_ci"]).excludes_zero and pair[f"{key}_p_value"] < 0.05
-    enough = result.scores.protocol["intervals"]["units"] >= FEWEST_UNITS
+    enough = result.scores.protocol["intervals"]["units"] >= FEWEST_CLUSTERS
     verdict = _VERDICTS["too few frames" if not enough else "beyond noise" if clear else "within noise"]
     return (
         f"{best} loses least to the edits{', net of control' * (key == 'mean_net_drop')}: on average "

@@ -15,6 +15,7 @@ from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.segmentation.image import ImageScores, score_image
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.summary import Bootstrap, compare_methods, summarise
+from polyp_metrics.stats.summaries import with_comparison
 from polyp_metrics.storage.results import Result
 
 
@@ -39,27 +40,26 @@ def score_segmentation(
     if clusters and videos:
         raise InputError("give either --clusters or --videos, not both")
     pairing = pair_files(Path(truth), Path(prediction), missing)
-    rival = pair_files(Path(truth), Path(compare), missing) if compare else None
+    second = pair_files(Path(truth), Path(compare), missing) if compare else None
     labels = {pair.name: pair.group for pair in pairing.pairs} if videos else None
     if clusters:
         labels = read_clusters(Path(clusters), [pair.name for pair in pairing.pairs])
     bootstrap = Bootstrap(seed, labels)
 
     images, read_notes = score_pairs(pairing.pairs, protocol)
-    result = summarise(images, protocol, bootstrap if intervals or rival or labels else None)
-    notes, details = [*pairing.notes, *read_notes, *result.notes], {"missing": pairing.missing, **result.details}
-    if rival:
-        rival_images, rival_notes = score_pairs(rival.pairs, protocol)
-        notes += [*rival.notes, *rival_notes]
-        named = {"first": str(prediction), "second": str(compare)}
-        details["comparison"] = named | compare_methods(images, rival_images, protocol, bootstrap)
-    return replace(
+    result = summarise(images, protocol, bootstrap if intervals or second or labels else None)
+    result = replace(
         result,
         protocol={**result.protocol, "missing": missing, "resize": "bilinear, to the mask's size"},
         summary={**result.summary, "n_missing": len(pairing.missing)},
-        notes=tuple(notes),
-        details=details,
+        notes=(*pairing.notes, *read_notes, *result.notes),
+        details={"missing": pairing.missing, **result.details},
     )
+    if not (compare and second):
+        return result
+    second_images, second_notes = score_pairs(second.pairs, protocol)
+    result = replace(result, notes=(*result.notes, *second.notes, *second_notes))
+    return with_comparison(result, prediction, compare, compare_methods(images, second_images, protocol, bootstrap))
 
 
 def score_pairs(pairs: Sequence[MaskFiles], protocol: Protocol) -> tuple[list[ImageScores], list[str]]:

@@ -23,7 +23,7 @@ Clusters = Sequence[Hashable] | None
 RESAMPLES = 2000
 CONFIDENCE = 0.95
 METHOD = "95% BCa bootstrap, widened by Student's t"
-FEWEST_UNITS = 10
+FEWEST_CLUSTERS = 10
 """With fewer clusters than this, resampling alone gives too narrow an interval, and no verdict on noise is given."""
 _DRAWS_AT_ONCE = 2_000_000
 
@@ -74,7 +74,7 @@ def bootstrap(
     with np.errstate(divide="ignore", invalid="ignore"):
         leave_one_out = np.asarray(statistic(rows.sum(axis=0) - rows), np.float64)
     low, high = np.quantile(scores, _bca_levels(value, scores, leave_one_out, confidence))
-    if len(rows) < FEWEST_UNITS:
+    if len(rows) < FEWEST_CLUSTERS:
         reach = _jackknife_reach(leave_one_out, confidence)
         low, high = min(low, max(value - reach, span[0])), max(high, min(value + reach, span[1]))
     return Estimate(value, (float(low), float(high)))
@@ -130,15 +130,6 @@ def widen_unanimous_rate(rate: Estimate, clusters: int) -> Estimate:
         return rate
     bound = ((1 - CONFIDENCE) / 2) ** (1 / clusters)
     return Estimate(rate.value, (bound, 1.0) if rate.value else (0.0, 1 - bound))
-
-
-def span_of(key: str) -> tuple[float, float]:
-    """The values that a score can take, from its JSON key."""
-    if key == "mota":
-        return -np.inf, 1
-    if "drop" in key or key.startswith("net_"):
-        return -1, 1
-    return (0, np.inf) if key == "hd95" or "_per_" in key or "delay" in key else (0, 1)
 
 
 def mean_counts(values: Sequence[float] | np.ndarray) -> np.ndarray:
