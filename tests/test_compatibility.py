@@ -123,6 +123,14 @@ def test_a_first_release_model_still_edits(stored, method):
     assert contents(stored) == before
 
 
+def test_a_result_still_has_the_first_releases_attributes(stored):
+    result = score_robustness(stored / "run/benchmark", {"model": stored / "run/predictions/model"})
+    assert result.manifest.variants[:2] == ("real", "healthy")
+    counts = result.pixels["model"]["real"]["synthetic-0"]
+    tp, fp, fn, tn = counts.tp, counts.fp, counts.fn, counts.tn
+    assert (counts.dice, counts.iou, counts.fpr) == (2 * tp / (2 * tp + fp + fn), tp / (tp + fp + fn), fp / (fp + tn))
+
+
 def test_writing_into_a_first_release_model_raises_its_version_and_keeps_the_rest(stored):
     before = json.loads((stored / "model/config.json").read_text())
     write_weights(stored / "model", "blend", read_weights(stored / "model", "blend"))

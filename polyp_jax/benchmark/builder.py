@@ -70,7 +70,8 @@ def build(
                 sources = tuple(pool.map(lambda frame: _describe(frame, views), frames))
         settings = Settings(seed, chosen.model_hash, METHOD_VERSION, checks, chosen.name)
         wanted = {name: recipe.variant for name, recipe in recipes.items()}
-        plan = Manifest(settings, wanted, sources, (), False, (*notes, *chosen.notes), f"polyp-jax {__version__}")
+        all_notes, made_by = (*notes, *chosen.notes), f"polyp-jax {__version__}"
+        plan = Manifest(settings, tuple(wanted), sources, (), False, all_notes, made_by, definitions=wanted)
         check_hosts_agree(plan, "their frames, model or options")
         folder = BenchmarkFolder(Path(out), plan)
         with sync_errors():

@@ -80,7 +80,7 @@ class BenchmarkFolder:
 
     def files(self, sample: Sample) -> list[Path]:
         """A kept sample's image and mask, and its hole if that is what is scored."""
-        hole = [hole_path] if self.plan.variants[sample.variant].region == "hole" else []
+        hole = [hole_path] if self.plan.definitions[sample.variant].region == "hole" else []
         return [locate(self.bench, sample.variant, sample.id) for locate in (image_path, mask_path, *hole)]
 
     def _is_whole(self, sample: Sample) -> bool:
@@ -108,7 +108,7 @@ class BenchmarkFolder:
                 return f"another {label} ({str(before)[:12]}, not {str(now)[:12]})"
         if extra := [variant for variant in stored.variants if variant not in self.plan.variants]:
             return f"more variants ({', '.join(extra)})"
-        if changed := [name for name, variant in stored.variants.items() if variant != self.plan.variants[name]]:
+        if changed := [name for name, variant in stored.definitions.items() if variant != self.plan.definitions[name]]:
             return f"another definition of {changed[0]}"
         planned = {source.id: source.sha256 for source in self.plan.sources}
         for source in stored.sources:

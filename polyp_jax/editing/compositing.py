@@ -1,6 +1,6 @@
-"""Each stage's work at the source's resolution: what its network is shown, and how the answer is laid on the frame.
+"""Each stage's work at the source's resolution: what its network is shown, and how the answer is put on the frame.
 
-Every weight here is exactly 0 outside the stage's zone, so the rest of the frame keeps its bits.
+Every weight here is exactly 0 outside the stage's zone, so the rest of the frame does not change.
 """
 
 from collections.abc import Callable, Sequence
@@ -92,7 +92,7 @@ def _usable(scene: Scene, label: int) -> Plane:
 
 @dataclass(frozen=True)
 class Inpainting:
-    """One frame's turn in the background or the boundary stage."""
+    """One frame's work in the background or the boundary stage."""
 
     canvas: Pixels
     weight: Plane
@@ -159,7 +159,7 @@ def _highlights_beside(gap: Mask, pixels: Pixels, known: Mask) -> Mask:
 
 @dataclass(frozen=True)
 class Blending:
-    """One frame's turn in the blend stage, which changes the polyp's surroundings and not the polyp."""
+    """One frame's work in the blend stage, which changes the polyp's surroundings and not the polyp."""
 
     canvas: Pixels
     weight: Plane
@@ -189,7 +189,7 @@ class Blending:
 
 @dataclass(frozen=True)
 class Retouching:
-    """One frame's turn in the boundary stage, starting from the polyp's real outline and not from a blank band."""
+    """One frame's work in the boundary stage, starting from the polyp's real outline and not from a blank band."""
 
     band: Inpainting
     draft: WindowPixels  # the window as it is

@@ -22,7 +22,7 @@ _KEYS = {"real": "r", "edited": "e", "keep": "k", "reject": "x"}
 def make_app(rating: Rating) -> flask.Flask:
     app = flask.Flask(__name__, template_folder=".", static_folder=None)
     app.config.update(TRUSTED_HOSTS=["127.0.0.1", "localhost"], MAX_CONTENT_LENGTH=1000)
-    mode, variants, nonce = rating.ballot.mode, rating.manifest.variants, secrets.token_hex(16)
+    mode, variants, nonce = rating.ballot.mode, rating.manifest.definitions, secrets.token_hex(16)
 
     @app.before_request
     def refuse_other_origins() -> None:

@@ -25,7 +25,7 @@ def blind_queue(manifest: Manifest, rater: str, frames: int | None = None, seen:
     hide_removals = all(source.polyps for source in manifest.sources)
     kept: dict[str, dict[str, Sample]] = {}
     for sample in manifest.kept:
-        if not (hide_removals and manifest.variants[sample.variant].removes_polyp):
+        if not (hide_removals and manifest.definitions[sample.variant].removes_polyp):
             kept.setdefault(sample.id, {})[sample.variant] = sample
     distinct = {source.sha256: source.id for source in reversed(manifest.sources)}.values()
     queue = []

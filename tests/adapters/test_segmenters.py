@@ -13,7 +13,6 @@ from polyp_metrics import InputError, score_robustness
 from polyp_metrics.formats.datasets import find_frames, read_pair
 from polyp_metrics.formats.images import read_frame, read_map, write_png
 from polyp_metrics.storage.manifest import Manifest, Sample, Settings, Source, image_path, mask_path, write_manifest
-from polyp_metrics.storage.variants import variants_from_names
 
 FRAME = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
 RED = FRAME[..., 0]
@@ -36,9 +35,7 @@ def bench(small_frames, tmp_path):
             write_png(image_path(folder, variant, frame.id), pixels)
             write_png(mask_path(folder, variant, frame.id), truth)
             samples.append(Sample(frame.id, variant, 0))
-    write_manifest(
-        folder, Manifest(Settings(0, "", 1), variants_from_names(edits), tuple(sources), tuple(samples), True)
-    )
+    write_manifest(folder, Manifest(Settings(0, "", 1), tuple(edits), tuple(sources), tuple(samples), True))
     return folder
 
 

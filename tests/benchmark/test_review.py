@@ -17,10 +17,9 @@ from polyp_jax.reviews.realism import agreement
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import read_frame, write_png
 from polyp_metrics.storage.manifest import Manifest, Sample, Settings, Source, image_path, mask_path, write_manifest
-from polyp_metrics.storage.variants import variants_from_names
 from polyp_metrics.storage.votes import Ballot, Vote, ballot_path, write_ballot
 
-SETTINGS, VARIANTS = Settings(0, "abc", 1), variants_from_names(["real", "healthy", "size-20"])
+SETTINGS, VARIANTS = Settings(0, "abc", 1), ("real", "healthy", "size-20")
 
 
 def manifest_of(count):

@@ -11,7 +11,6 @@ from polyp_metrics.cli import main
 from polyp_metrics.formats.images import read_frame, write_png
 from polyp_metrics.quality import frechet_distance, kid, ms_ssim, score_quality
 from polyp_metrics.storage.manifest import Manifest, Settings, Source, write_manifest
-from polyp_metrics.storage.variants import variants_from_names
 
 COUNT = 12
 SQUARE = np.s_[50:150, 50:150]  # The old and new masks span 60 to 140 across, and 80 to 120 down.
@@ -114,7 +113,7 @@ def test_clusters_are_joined_through_a_repeated_frame(bench, tmp_path):
 
 def test_the_command_reports_each_data_set_of_a_benchmark(command, bench, tmp_path):
     sources = tuple(Source(f"{n:02}", "A" if n else "=B", "", "", 240, 200, 1, 0.1, False) for n in range(COUNT))
-    write_manifest(bench, Manifest(Settings(0, "", 1), variants_from_names(["moved"]), sources, (), True))
+    write_manifest(bench, Manifest(Settings(0, "", 1), ("moved",), sources, (), True))
     (tmp_path / "net.py").write_text("def embed(images):\n    return [image.mean((0, 1)) / 255 for image in images]\n")
     options = "--features", f"{tmp_path}/net.py:embed", "--json", tmp_path / "q.json"
     status, out, _ = command(bench / "real", bench / "moved", *options)

@@ -61,7 +61,7 @@ def build(bench, frames=3, healthy=0, rejected=(), same_picture=False):
     notes = ("These frames are synthetic.",)
     manifests.write_manifest(
         bench,
-        Manifest(Settings(7, "abc123", 1), variants_from_names(BOXES), tuple(sources), tuple(samples), True, notes),
+        Manifest(Settings(7, "abc123", 1), tuple(BOXES), tuple(sources), tuple(samples), True, notes),
     )
     return bench
 
@@ -249,7 +249,7 @@ def test_a_loss_on_shrunk_polyps_is_not_hidden_by_a_gain_on_enlarged_ones(tmp_pa
 def test_a_plotted_point_is_the_mean_of_its_bin(tmp_path):
     result = score(tmp_path, stuck, frames=2)
     amounts = {("size-20", "f0"): -0.2, ("size-20", "f1"): -0.1, ("position-20", "f0"): 0.1, ("position-20", "f1"): 0.3}
-    points = binned_drops(SampleScores.of(DICE, result.pixels["m"], result.manifest.variants), amounts, result.units)
+    points = binned_drops(SampleScores.of(DICE, result.pixels["m"], result.manifest.definitions), amounts, result.units)
     np.testing.assert_allclose([(p.amount, p.drop) for p in points], [(-0.15, SIZE_DROP), (0.2, 0.2)])
 
 
@@ -382,7 +382,9 @@ def test_kept_samples_are_counted_for_whole_and_cut_polyps_apart(tmp_path):
 
 def test_a_manifest_that_lists_only_names_gives_the_same_scores(tmp_path):
     result, path = score(tmp_path, stuck), tmp_path / "bench/manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 1, "variants": list(BOXES)}))
+    stored = json.loads(path.read_text())
+    del stored["definitions"]
+    path.write_text(json.dumps(stored | {"version": 1}))
     assert score_robustness(path.parent, {"m": tmp_path / "m"}).scores.groups == result.scores.groups
 
 

@@ -59,7 +59,7 @@ def build_study(data: Path, maps: Path, root: Path) -> int:
             for link, kind in links.items():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.hardlink_to(files[kind])
-    write_manifest(bench, Manifest(Settings(0, "none", 0), VARIANTS, tuple(sources), tuple(samples), True))
+    write_manifest(bench, Manifest(Settings(0, "none", 0), tuple(VARIANTS), tuple(sources), tuple(samples), True))
     return len(sources)
 
 

@@ -25,7 +25,7 @@ def kept_counts(manifest: Manifest) -> list[dict[str, Any]]:
     cut = {source.id: source.cut for source in manifest.sources}
     groups = {
         (variant, polyps): [s for s in manifest.samples if s.variant == variant and cut.get(s.id) == (polyps == "cut")]
-        for variant in manifest.variants
+        for variant in manifest.definitions
         if variant != "real"
         for polyps in ("whole", "cut")
     }

@@ -68,8 +68,8 @@ def find_clusters(bench: Path, ids: Sequence[str], clusters: Path | None, seed: 
     The manifest's hash will not do, as it covers the mask: CVC-300 repeats frames of CVC-ColonDB with other masks.
     """
     pictures = {name: hashlib.sha256(image_path(bench, "real", name).read_bytes()).hexdigest() for name in ids}
-    units = join_frames(pictures, read_clusters(clusters, ids) if clusters else {})
-    return FrameClusters(units, len(ids) - len(set(pictures.values())), seed)
+    of_frame = join_frames(pictures, read_clusters(clusters, ids) if clusters else {})
+    return FrameClusters(of_frame, len(ids) - len(set(pictures.values())), seed)
 
 
 def _mean_of_means(sums: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from polyp_metrics.formats.pairing import images_by_stem
 from polyp_metrics.formats.predictions import Reading, full_scale, read_prediction, reading_notes
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.segmentation.overlap import Confusion
-from polyp_metrics.segmentation.scores import segmented_image
+from polyp_metrics.segmentation.scores import DICE, FPR, IOU, segmented_image
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.storage.files import list_folder
 from polyp_metrics.storage.manifest import Manifest, Sample, hole_path, mask_path
@@ -38,6 +38,9 @@ class SampleCounts(Confusion):
 
     def value(self, score: Score) -> float | None:
         return self.extra[score.name] if score.name in self.extra else score.value(self)
+
+    # The first release offered these three, through `RobustnessResult.pixels`.
+    dice, iou, fpr = property(DICE.value), property(IOU.value), property(FPR.value)
 
 
 Pixels = Mapping[str, Mapping[str, SampleCounts]]
@@ -69,7 +72,7 @@ def count_pixels(
 
     def count(sample: Sample) -> list[tuple[str, str, SampleCounts, Reading | None]]:
         truth = read_mask(mask_path(bench, sample.variant, sample.id))
-        in_hole = manifest.variants[sample.variant].region == "hole"
+        in_hole = manifest.definitions[sample.variant].region == "hole"
         region = _read_hole(bench, sample, truth) if in_hole else ...
         shown = {sample.variant: sample.variant} | ({untouched(sample.variant): "real"} if in_hole else {})
         outcomes = []

@@ -47,13 +47,13 @@ def example_edits(result: RobustnessResult) -> tuple[str, list[Picture]]:
     fullest = sorted((s.polyp_share, s.id) for s in result.manifest.sources if counts[s.id] == most)
     frame = fullest[len(fullest) // 2][1]
     present = {sample.variant for sample in kept if sample.id == frame}
-    variants = [variant for variant in result.manifest.variants if variant in present]
+    variants = [variant for variant in result.manifest.definitions if variant in present]
     return frame, [Picture(_jpeg(_shrink(_read(result, variant, frame)[0])), variant) for variant in variants]
 
 
 def worst_failures(result: RobustnessResult, name: str) -> list[Failure]:
     """The largest drops, one for each frame, and then the largest false alarms where the polyp was removed."""
-    pixels, variants = result.pixels[name], result.manifest.variants
+    pixels, variants = result.pixels[name], result.manifest.definitions
     dice = SampleScores.of(DICE, pixels, variants)
     drops = [(drop, frame, v) for v in dice.with_role("edit") for frame, drop in dice.drops(v).items() if drop > 0]
     worst_of_frame = {frame: (drop, frame, variant) for drop, frame, variant in sorted(drops)}

@@ -43,7 +43,7 @@ def drop_plots(result: RobustnessResult) -> dict[str, bytes]:
         "Change in the polyp's width and height": scale_changes(result.manifest),
         "Shift, as a share of the polyp's box": shift_lengths(result.manifest),
     }
-    dice = {name: SampleScores.of(DICE, own, result.manifest.variants) for name, own in result.pixels.items()}
+    dice = {name: SampleScores.of(DICE, own, result.manifest.definitions) for name, own in result.pixels.items()}
     plots = {}
     for label, amounts in axes.items():
         curves = {name: binned_drops(own, amounts, result.units) for name, own in dice.items()}
@@ -52,7 +52,7 @@ def drop_plots(result: RobustnessResult) -> dict[str, bytes]:
     return plots
 
 
-def binned_drops(scores: SampleScores, amounts: Mapping[Key, float], units: FrameClusters) -> list[Point]:
+def binned_drops(scores: SampleScores, amounts: Mapping[Key, float], clusters: FrameClusters) -> list[Point]:
     """The mean drop in bins of equal count along `amounts`. The edits of one frame are resampled together."""
     drops = scores.sample_drops(amounts)
     keys = sorted(drops, key=lambda key: (amounts[key], key))
@@ -60,7 +60,7 @@ def binned_drops(scores: SampleScores, amounts: Mapping[Key, float], units: Fram
     points = []
     for index in range(bins):
         members = keys[index * len(keys) // bins : (index + 1) * len(keys) // bins]
-        mean = units.mean_of_edits({key: drops[key] for key in members}, scores.score.drop_range)
+        mean = clusters.mean_of_edits({key: drops[key] for key in members}, scores.score.drop_range)
         assert mean.value is not None
         amount = float(np.mean([amounts[key] for key in members]))
         points.append(Point(amount, mean.value, mean.interval or (mean.value, mean.value)))

@@ -27,7 +27,7 @@ _BUILT_IN = {score.name: score for score in (DICE, IOU, PRECISION, RECALL, HD95)
 _TAKEN = r"n|n_healthy|dice|iou|fpr|fpr_healthy|(net_)?alarm_rate|first|second|segmenter|variant|"
 _TAKEN += r"(\w+_)?(drop|ci|p_value|worst|verdict|untouched|paper)(_\w+)?"
 _NEAR_ZERO = 0.1
-_ENOUGH_UNITS = 60  # Below this, intervals on skewed drops covered the truth less than 93% of the time in simulation.
+_ENOUGH_CLUSTERS = 60  # Below this, intervals on skewed drops covered the truth under 93% of the time in simulation.
 
 
 @dataclass(frozen=True)
@@ -76,16 +76,16 @@ def score_robustness(
         name: find_predictions(Path(folder), ordered.promptable if name in prompted else ordered.kept, bench)
         for name, folder in predictions.items()
     }
-    units = find_clusters(bench, sorted({sample.id for sample in manifest.kept}), clusters, seed)
+    grouped = find_clusters(bench, sorted({sample.id for sample in manifest.kept}), clusters, seed)
     pixels, read_notes = count_pixels(bench, ordered, folders, threshold, drop_scores[1:])
 
-    variants = manifest.variants
+    variants = manifest.definitions
     scored = {name: [SampleScores.of(score, own, variants) for score in drop_scores] for name, own in pixels.items()}
     groups = {
-        name: {v.name: variant_entries(own, scored[name], v, units, name in prompted) for v in variants.values()}
+        name: {v.name: variant_entries(own, scored[name], v, grouped, name in prompted) for v in variants.values()}
         for name, own in pixels.items()
     }
-    summary = {name: summary_entries(own, units) for name, own in scored.items()}
+    summary = {name: summary_entries(own, grouped) for name, own in scored.items()}
     described = protocol.describe() | {
         "drop": "Dice on real minus Dice on the variant, over the same frames",
         "net_drop": "Dice on control minus Dice on the variant, over the same frames",
@@ -94,25 +94,25 @@ def score_robustness(
             "resamples": resampling.RESAMPLES,
             "seed": seed,
             "unit": "cluster" if clusters else "frame",
-            "units": len(set(units.of_frame.values())),
+            "units": len(set(grouped.of_frame.values())),
         },
     }
     if drop_scores[1:]:
         described["extra_scores"] = {score.name: score.describe() for score in drop_scores[1:]}
     resized = scale_changes(manifest)
     details = {
-        "breakdowns": {name: breakdowns(dice, manifest.sources, units) for name, (dice, *_) in scored.items()},
-        "directions": {name: directions(dice, resized, units) for name, (dice, *_) in scored.items()},
-        "comparisons": comparisons(scored, units),
+        "breakdowns": {name: breakdowns(dice, manifest.sources, grouped) for name, (dice, *_) in scored.items()},
+        "directions": {name: directions(dice, resized, grouped) for name, (dice, *_) in scored.items()},
+        "comparisons": comparisons(scored, grouped),
         "kept": kept_counts(manifest),
         "rejected": rejections(manifest),
         "provenance": _provenance(bench, manifest)
         | {"segmenters": {n: {"prompted": n in prompted, **(provenance or {}).get(n, {})} for n in predictions}},
     }
-    notes = [*manifest.notes, *_score_warnings(summary), *read_notes, *_sample_notes(manifest, units, bool(clusters))]
+    notes = [*manifest.notes, *_score_warnings(summary), *read_notes, *_sample_notes(manifest, grouped, bool(clusters))]
     notes += [*_curation_notes(bench, built, manifest), *_undefined_notes(pixels, drop_scores[1:])]
     result = Result(described, summary, groups, tuple(notes), details)
-    return RobustnessResult(result, bench, manifest, pixels, folders, units, drop_scores)
+    return RobustnessResult(result, bench, manifest, pixels, folders, grouped, drop_scores)
 
 
 def choose_scores(scores: Iterable[str | Score]) -> list[Score]:
@@ -129,7 +129,7 @@ def choose_scores(scores: Iterable[str | Score]) -> list[Score]:
 
 def _in_order(bench: Path, manifest: Manifest) -> Manifest:
     """The manifest with its samples sorted by variant and id, if they can be scored."""
-    kept, order = manifest.kept, list(manifest.variants)
+    kept, order = manifest.kept, list(manifest.definitions)
     real = {sample.id for sample in kept if sample.variant == "real"} & {source.id for source in manifest.sources}
     if not real:
         raise InputError(f"{bench}: has no `real` samples to measure a drop from; build it with the variant real")
@@ -178,23 +178,23 @@ def _curation_notes(bench: Path, built: Manifest, manifest: Manifest) -> list[st
     return [f"Curated by {raters}: {len(seen)} of {edits} edits seen, and {rejected} left out."] if ballots else []
 
 
-def _sample_notes(manifest: Manifest, units: FrameClusters, clustered: bool) -> Sequence[str]:
+def _sample_notes(manifest: Manifest, grouped: FrameClusters, clustered: bool) -> Sequence[str]:
     notes = [] if manifest.settings.checks else ["The edits were not checked, so a drop may be a faulty edit's doing."]
     if rejected := sum(sample.verdict != "kept" for sample in manifest.samples):
         notes.append(f"Rejected edits: {rejected}. Each drop is taken over the frames that its variant kept.")
     for variant, reasons in empty_variants(manifest).items():
-        alarm = manifest.variants[variant].role == "alarm"
+        alarm = manifest.definitions[variant].role == "alarm"
         missing = "its false alarms were not measured" if alarm else "it is in no score or mean"
         notes.append(f"No {variant} sample was kept, so {missing}. Rejected because: {'; '.join(reasons)}.")
     if healthy := sum(not source.polyps for source in manifest.sources):
         notes.append(f"Source frames with no polyp: {healthy}. They are left out of Dice, and scored under FPR.")
-    if units.duplicates:
-        notes.append(f"Source frames that repeat another: {units.duplicates}. Copies are resampled as one.")
+    if grouped.duplicates:
+        notes.append(f"Source frames that repeat another: {grouped.duplicates}. Copies are resampled as one.")
     if not clustered:
         notes.append(
             "Frames were taken as independent. If several come from one video or patient, the intervals are too "
             "narrow: group them with --clusters."
         )
-    if (count := len(set(units.of_frame.values()))) < _ENOUGH_UNITS:
+    if (count := len(set(grouped.of_frame.values()))) < _ENOUGH_CLUSTERS:
         notes.append(f"Independent {'clusters' if clustered else 'frames'}: only {count}, so the intervals are rough.")
     return notes

@@ -24,7 +24,7 @@ Entries = dict[str, Any]
 
 
 def variant_entries(
-    pixels: Pixels, scored: Sequence[SampleScores], variant: Variant, units: FrameClusters, prompted: bool
+    pixels: Pixels, scored: Sequence[SampleScores], variant: Variant, clusters: FrameClusters, prompted: bool
 ) -> Entries:
     """`groups[segmenter][variant]`."""
     frames = pixels.get(variant.name, {})
@@ -32,22 +32,23 @@ def variant_entries(
     estimates = {}
     for score in [*VARIANT_SCORES, *(own.score for own in scored if own.score not in VARIANT_SCORES)]:
         values = {} if prompted and score is FPR else values_of(score, pixels, variant.name)
-        estimates[score.name] = units.mean_score(score, values)
+        estimates[score.name] = clusters.mean_score(score, values)
     for own in scored:
         for key, net in _DROPS.items():
             drops = own.drops(variant.name, net)
             counts[key_of(own.score, f"n_{key}")] = len(drops)
-            estimates[key_of(own.score, key)] = units.mean([drops], own.score.drop_range)
+            estimates[key_of(own.score, key)] = clusters.mean([drops], own.score.drop_range)
     if variant.region == "hole":
         for score in (FPR, ALARM_RATE):
             values = values_of(score, pixels, untouched(variant.name))
-            estimates[f"untouched_{score.name}"] = units.mean_score(score, values)
+            estimates[f"untouched_{score.name}"] = clusters.mean_score(score, values)
         before, after = (values_of(ALARM_RATE, pixels, name) for name in (untouched(variant.name), variant.name))
-        estimates["net_alarm_rate"] = units.mean([{id: after[id] - before[id] for id in after}], ALARM_RATE.drop_range)
+        added = {id: after[id] - before[id] for id in after}
+        estimates["net_alarm_rate"] = clusters.mean([added], ALARM_RATE.drop_range)
     return counts | _entries(estimates)
 
 
-def summary_entries(scored: Sequence[SampleScores], units: FrameClusters) -> Entries:
+def summary_entries(scored: Sequence[SampleScores], clusters: FrameClusters) -> Entries:
     """`summary[segmenter]`. `paper_average` counts the controls as edits, as Polyp-E's Table II does."""
     entries: Entries = {"n": len(scored[0].values["real"])}
     for own in scored:
@@ -55,15 +56,15 @@ def summary_entries(scored: Sequence[SampleScores], units: FrameClusters) -> Ent
         columns = [own.drops(variant) for variant in controls + edits] if controls and edits else []
         means = {edit: sum(drops.values()) / len(drops) for edit in edits if (drops := own.drops(edit))}
         worst = max(means, key=means.__getitem__, default=None)
-        found = {"paper_average": units.mean(columns, own.score.drop_range).value, "worst_edit": worst}
+        found = {"paper_average": clusters.mean(columns, own.score.drop_range).value, "worst_edit": worst}
         for key, net in _DROPS.items():
             drops = own.drops(worst, net) if worst else {}
-            found[f"worst_{key}_verdict"] = _verdict(drops, own.score.drop_range, units, len(means))
-        entries |= _overall(own, units) | {key_of(own.score, key): value for key, value in found.items()}
+            found[f"worst_{key}_verdict"] = _verdict(drops, own.score.drop_range, clusters, len(means))
+        entries |= _overall(own, clusters) | {key_of(own.score, key): value for key, value in found.items()}
     return entries
 
 
-def breakdowns(own: SampleScores, sources: Sequence[Source], units: FrameClusters) -> dict[str, dict[str, Entries]]:
+def breakdowns(own: SampleScores, sources: Sequence[Source], clusters: FrameClusters) -> dict[str, dict[str, Entries]]:
     """The score on `real` and the mean drops, for each data set and for each class of polyp size."""
     polyps = [source for source in sources if source.polyps]
     sizes = {s.id: next(label for label, end in POLYP_SIZES.items() if s.polyp_share < end) for s in polyps}
@@ -72,24 +73,24 @@ def breakdowns(own: SampleScores, sources: Sequence[Source], units: FrameCluster
     def split(labels: Mapping[str, str], order: Sequence[str]) -> dict[str, Entries]:
         members = {label: {id for id in labels if labels[id] == label} for label in order}
         parts = {label: own.only(ids) for label, ids in members.items() if ids}
-        return {label: {"n": len(part.values["real"])} | _overall(part, units) for label, part in parts.items()}
+        return {label: {"n": len(part.values["real"])} | _overall(part, clusters) for label, part in parts.items()}
 
     return {"dataset": split(datasets, sorted(set(datasets.values()))), "polyp_size": split(sizes, list(POLYP_SIZES))}
 
 
-def directions(own: SampleScores, scale_changes: Mapping[Key, float], units: FrameClusters) -> dict[str, Entries]:
+def directions(own: SampleScores, scale_changes: Mapping[Key, float], clusters: FrameClusters) -> dict[str, Entries]:
     """All edits that resize the polyp, split by their sign. Within a variant, a loss and a gain can cancel."""
     split = {}
     for label, sign in (("shrunk", -1), ("enlarged", 1)):
         keys = [key for key, change in scale_changes.items() if sign * change > 0]
         drops = {key: own.sample_drops(keys, net) for key, net in _DROPS.items()}
         if drops["drop"]:
-            estimates = {key: units.mean_of_edits(values, own.score.drop_range) for key, values in drops.items()}
+            estimates = {key: clusters.mean_of_edits(values, own.score.drop_range) for key, values in drops.items()}
             split[label] = {"n": len(drops["drop"])} | _entries(estimates)
     return split
 
 
-def comparisons(scored: Mapping[str, Sequence[SampleScores]], units: FrameClusters) -> list[Entries]:
+def comparisons(scored: Mapping[str, Sequence[SampleScores]], clusters: FrameClusters) -> list[Entries]:
     """Each pair of segmenters, first minus second: each score on `real`, and its mean drops."""
     columns: dict[str, dict[str, list[Values]]] = {name: {} for name in scored}
     for name in scored:
@@ -99,31 +100,31 @@ def comparisons(scored: Mapping[str, Sequence[SampleScores]], units: FrameCluste
     for first, second in combinations(scored, 2):
         row: Entries = {"first": first, "second": second}
         for key in columns[first]:
-            outcome = units.compare(columns[first][key], columns[second][key])
+            outcome = clusters.compare(columns[first][key], columns[second][key])
             row |= _entries({key: outcome.difference}) | {f"{key}_p_value": outcome.p_value}
         rows.append(row)
     return rows
 
 
-def _overall(own: SampleScores, units: FrameClusters) -> Entries:
+def _overall(own: SampleScores, clusters: FrameClusters) -> Entries:
     """The score on `real`, and the mean over the edits of each edit's drop."""
-    drops = {key: units.mean(columns, own.score.drop_range) for key, columns in _mean_drop_columns(own).items()}
-    return _entries({own.score.name: units.mean_score(own.score, own.values["real"])} | drops)
+    drops = {key: clusters.mean(columns, own.score.drop_range) for key, columns in _mean_drop_columns(own).items()}
+    return _entries({own.score.name: clusters.mean_score(own.score, own.values["real"])} | drops)
 
 
 def _mean_drop_columns(own: SampleScores) -> dict[str, list[Values]]:
     return {key_of(own.score, f"mean_{key}"): own.edit_drops(net) for key, net in _DROPS.items()}
 
 
-def _verdict(drops: Values, span: tuple[float, float], units: FrameClusters, candidates: int) -> str | None:
+def _verdict(drops: Values, span: tuple[float, float], clusters: FrameClusters, candidates: int) -> str | None:
     """The worst of several edits looks bad by chance alone, so it must pass a stricter (Bonferroni) interval."""
     if not drops:
         return None
-    if units.count(drops) < FEWEST_CLUSTERS:
+    if clusters.count(drops) < FEWEST_CLUSTERS:
         return "too few frames"
-    if units.mean([drops], span, confidence=1 - (1 - CONFIDENCE) / candidates).excludes_zero:
+    if clusters.mean([drops], span, confidence=1 - (1 - CONFIDENCE) / candidates).excludes_zero:
         return "beyond noise"
-    return "borderline" if units.mean([drops], span).excludes_zero else "within noise"
+    return "borderline" if clusters.mean([drops], span).excludes_zero else "within noise"
 
 
 def _entries(estimates: Mapping[str, Estimate]) -> Entries:

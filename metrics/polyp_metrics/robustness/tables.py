@@ -18,7 +18,7 @@ def robustness_table(result: RobustnessResult) -> Table:
     rows: list[list[Cell]] = []
     for name, variants in result.scores.groups.items():
         for variant, s in variants.items():
-            role, cells = result.manifest.variants[variant].role, list[Cell]()
+            role, cells = result.manifest.definitions[variant].role, list[Cell]()
             for score in result.drop_scores:
                 drop, net_drop = (key_of(score, key) for key in ("drop", "net_drop"))
                 cells.append(s[score.name])
@@ -73,7 +73,7 @@ def alarm_table(result: RobustnessResult) -> Table:
     """False alarms on the variants that test them, and on real frames with no polyp."""
     kinds = []  # each row's label, its variant, and the start of its keys
     for variant in result.manifest.with_role("alarm"):
-        if result.manifest.variants[variant].region == "hole":
+        if result.manifest.definitions[variant].region == "hole":
             kinds += [(f"{variant}, in the hole", variant, ""), ("real, in the same hole", variant, "untouched_")]
         else:
             kinds.append((variant, variant, ""))

@@ -26,7 +26,7 @@ def findings(result: RobustnessResult) -> dict[str, list[str]]:
         name: [
             *_on_score(result, name, DICE),
             *_on_direction(result.scores.details["directions"][name]),
-            *_on_alarms(result.manifest.variants, groups),
+            *_on_alarms(result.manifest.definitions, groups),
             *(sentence for score in result.drop_scores[1:] for sentence in _on_score(result, name, score)),
         ]
         for name, groups in result.scores.groups.items()
@@ -64,7 +64,7 @@ def _on_score(result: RobustnessResult, name: str, score: Score) -> Iterator[str
         yield f"{score.label} is {summary[score.name]:.3f} on {count} real frames."
     if not (edit := summary[key_of(score, "worst_edit")]):
         return
-    variant, scores = result.manifest.variants[edit], result.scores.groups[name][edit]
+    variant, scores = result.manifest.definitions[edit], result.scores.groups[name][edit]
     drop, net_drop = key_of(score, "drop"), key_of(score, "net_drop")
     verdict, net_verdict = (summary[key_of(score, f"worst_{key}_verdict")] for key in ("drop", "net_drop"))
     change, worsens = ("drop", "lowers") if score.higher_is_better else ("rise", "raises")

@@ -1,6 +1,6 @@
 """The manifest of a benchmark folder: what each sample was made from, and how."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -74,13 +74,18 @@ class Manifest:
     """`notes` are sentences that every report must show, such as how good the edits are."""
 
     settings: Settings
-    variants: dict[FileName, Variant]  # by name
+    variants: tuple[FileName, ...]
     sources: tuple[Source, ...]
     samples: tuple[Sample, ...]
     complete: bool
     notes: tuple[str, ...] = ()
     made_by: str = ""
     version: int = MANIFEST_VERSION
+    definitions: dict[FileName, Variant] = field(default_factory=dict)  # of the variants, by name
+
+    def __post_init__(self) -> None:
+        if not self.definitions:  # Version 1 had only the names.
+            object.__setattr__(self, "definitions", variants_from_names(self.variants))
 
     @property
     def kept(self) -> list[Sample]:
@@ -90,17 +95,10 @@ class Manifest:
     def promptable(self) -> list[Sample]:
         """The kept samples that have a polyp to find, and so a box to give a prompted segmenter."""
         with_polyp = {source.id for source in self.sources if source.polyps}
-        return [each for each in self.kept if each.id in with_polyp and self.variants[each.variant].role != "alarm"]
+        return [each for each in self.kept if each.id in with_polyp and self.definitions[each.variant].role != "alarm"]
 
     def with_role(self, role: Role) -> list[str]:
-        return [name for name, variant in self.variants.items() if variant.role == role]
-
-
-@dataclass(frozen=True)
-class _StoredManifest(Manifest):
-    """Version 1 listed only the names of its variants."""
-
-    variants: dict[FileName, Variant] | tuple[FileName, ...]  # type: ignore[assignment]
+        return [name for name, variant in self.definitions.items() if variant.role == role]
 
 
 def image_path(bench: Path, variant: str, sample_id: str) -> Path:
@@ -122,12 +120,10 @@ def read_manifest(bench: Path, *, unfinished: bool = False) -> Manifest:
     if not path.is_file():
         cause = f"it has no {MANIFEST_NAME}" if bench.is_dir() else "there is no such folder"
         raise InputError(f"{bench}: not a benchmark folder: {cause}")
-    stored = decode_versioned(read_text(path), _StoredManifest, MANIFEST_VERSION, path)
-    variants = stored.variants if isinstance(stored.variants, dict) else variants_from_names(stored.variants)
-    manifest = Manifest(**vars(replace(stored, variants=variants)))
-    listed = {name for name, variant in variants.items() if variant.name == name}
-    if stray := {*variants, *(sample.variant for sample in manifest.samples)} - listed:
-        raise InputError(f"{path}: damaged file: no listed variant has the kind and level of {min(stray)}")
+    manifest = decode_versioned(read_text(path), Manifest, MANIFEST_VERSION, path)
+    defined = {name for name, variant in manifest.definitions.items() if variant.name == name}
+    if stray := {*manifest.variants, *manifest.definitions, *(each.variant for each in manifest.samples)} - defined:
+        raise InputError(f"{path}: damaged file: no defined variant has the kind and level of {min(stray)}")
     if not (manifest.complete or unfinished):
         raise InputError(f"{bench}: the build has not finished; run the same `polyp-jax build` again to continue it")
     return manifest
