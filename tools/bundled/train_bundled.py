@@ -24,7 +24,7 @@ from polyp_jax.weights.folder import (
     write_weights,
 )
 
-STEPS = {"autoencoder": 8000, "segmenter": 12_500, "background": 16_000, "boundary": 2000, "blend": 1000}
+STEPS = {"autoencoder": 8000, "segmenter": 11_500, "background": 13_430, "boundary": 2000, "blend": 1000}
 
 # Every report made with the model shows these. They must agree with docs/model-card.md.
 NOTES = (
