@@ -19,7 +19,6 @@ from polyp_metrics.robustness.wording import ranking
 from polyp_metrics.segmentation.scores import DICE
 from polyp_metrics.storage import manifest as manifests
 from polyp_metrics.storage.manifest import Manifest, PolypMove, Sample, Settings, Source, image_path, mask_path
-from polyp_metrics.storage.variants import variants_from_names
 from polyp_metrics.storage.votes import Ballot, Vote, ballot_path, write_ballot
 
 # The source polyp is a 20 x 20 square. Against it, the control scores 2*380/800, the larger square 2*400/976 and the
@@ -348,9 +347,8 @@ def test_a_sham_is_scored_in_its_hole_beside_the_same_hole_untouched(tmp_path):
     for source in stored.sources:
         write_png(manifests.hole_path(bench, "sham", source.id), square(35, 0, 10))
     shams = tuple(Sample(source.id, "sham", 0) for source in stored.sources)
-    manifests.write_manifest(
-        bench, replace(stored, variants=variants_from_names([*BOXES, "sham"]), samples=stored.samples + shams)
-    )
+    with_sham = replace(stored, variants=(*BOXES, "sham"), definitions={}, samples=stored.samples + shams)
+    manifests.write_manifest(bench, with_sham)
 
     def jumpy(variant, name, truth):
         in_hole = name == "f0" or (variant == "sham" and name != "f3")

@@ -4,6 +4,7 @@ import runpy
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -36,7 +37,7 @@ def test_a_vq_model_quantises_when_it_decodes(tmp_path):
     import_diffusers("autoencoder", tmp_path / "vq", tmp_path / "ours")
     weights = read_weights(tmp_path / "ours", "autoencoder")
     latent = np.random.default_rng(0).standard_normal((2, 4, 6, 3), np.float32)
-    ours = jax.jit(lambda arrays: assemble(weights.config, arrays).decode(latent))(dict(weights.arrays))
+    ours = jax.jit(lambda arrays: assemble(weights.config, arrays).decode(jnp.asarray(latent)))(dict(weights.arrays))
     assert check["error"](ours, model.decode(check["tensor"](latent)).sample) <= 1e-4
     assert check["error"](ours, model.decode(check["tensor"](latent), force_not_quantize=True).sample) > 1e-3
 

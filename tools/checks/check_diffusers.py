@@ -115,7 +115,7 @@ def compare_autoencoders(model: torch.nn.Module, weights: Weights, latent: int) 
 def compare_unets(model: torch.nn.Module, weights: Weights, latent: int, last_beta: float) -> dict[str, float]:
     rng, inpaints = np.random.default_rng(0), model.config.in_channels == 7
     clean, noise, context = (draw(rng, 2, latent, latent, 3) for _ in range(3))
-    hole, timestep = (draw(rng, 2, latent, latent, 1) > 0).astype(np.float32), np.array([37, 999])
+    hole, timestep = (draw(rng, 2, latent, latent, 1) > 0).astype(np.float32), jnp.array([37, 999])
     scheduler = diffusers.DDIMScheduler(
         1000, 0.0015, last_beta, "scaled_linear", clip_sample=False, timestep_spacing="trailing"
     )
@@ -140,7 +140,8 @@ def compare_unets(model: torch.nn.Module, weights: Weights, latent: int, last_be
     arrays = jax.device_put(dict(weights.arrays))
     gradients, output = jax.jit(jax.grad(loss, has_aux=True))(arrays)
     their_output = theirs(
-        scheduler.add_noise(tensor(clean), tensor(noise), torch.tensor(timestep)), torch.tensor(timestep)
+        scheduler.add_noise(tensor(clean), tensor(noise), torch.tensor(timestep.tolist())),
+        torch.tensor(timestep.tolist()),
     )
     torch.nn.functional.mse_loss(their_output, tensor(noise)).backward()
     gradients = {key.removeprefix("unet."): each for key, each in gradients.items() if key.startswith("unet.")}
@@ -167,12 +168,12 @@ def changed_tensors(first: torch.nn.Module, second: torch.nn.Module) -> int:
     return sum(not torch.equal(one[key].view(torch.int32), other[key].view(torch.int32)) for key in one)
 
 
-def draw(rng: np.random.Generator, *shape: int) -> np.ndarray:
-    return rng.standard_normal(shape, np.float32)
+def draw(rng: np.random.Generator, *shape: int) -> jax.Array:
+    return jnp.asarray(rng.standard_normal(shape, np.float32))
 
 
-def tensor(channels_last: np.ndarray) -> torch.Tensor:
-    return torch.tensor(channels_last).permute(0, 3, 1, 2).contiguous()
+def tensor(channels_last: jax.Array | np.ndarray) -> torch.Tensor:
+    return torch.tensor(np.array(channels_last)).permute(0, 3, 1, 2).contiguous()
 
 
 def error(ours: jax.Array, theirs: torch.Tensor) -> float:
