@@ -35,7 +35,9 @@ def distance_to(mask: Mask, reach: float | None = None) -> Plane:
         pad = int(reach) + 1
         near = np.s_[max(0, y - pad) : y + height + pad, max(0, x - pad) : x + width + pad]
     distance = np.full(mask.shape, np.inf, np.float32)
-    distance[near] = cv2.distanceTransform((~mask[near]).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    found = cv2.distanceTransform((~mask[near]).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    # OpenCV's last digit depends on the number of cores and on the array's address. The square is an integer.
+    distance[near] = np.sqrt(np.rint(cv2.multiply(found, found)))
     return distance
 
 
