@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 
 import cv2
@@ -227,6 +228,14 @@ def test_a_failure_names_the_frame_and_keeps_the_earlier_maps(command, bench, tm
     assert attempt("good")[0] == 0
     assert len(list((tmp_path / "maps").glob("*/*.png"))) == 9
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
+
+
+def test_a_file_that_changed_within_a_second_is_read_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
+    for level in (0, 1):
+        (file := tmp_path / "net.py").write_text(f"def segment(frame):\n    return frame[..., 0] * 0.0 + {level}\n")
+        os.utime(file, (0, 0))
+        assert (load_segmenter(f"{file}:segment").segment(FRAME) == 255 * level).all()
 
 
 def test_maps_of_other_options_or_of_changed_code_are_never_mixed_in(bench, tmp_path):

@@ -91,7 +91,8 @@ def _import_file(file: Path) -> Any:
     # Named after its whole path, since two rival models may each come in a model.py.
     name = f"_plugin_{hashlib.sha256(bytes(file)).hexdigest()[:12]}"
     spec = importlib.util.spec_from_file_location(name, file)
-    assert spec and spec.loader
+    assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Python's cache of bytecode would hide a change that keeps the file's size, within the same second.
+    exec(compile(file.read_bytes(), file, "exec"), vars(module))
     return module
