@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -15,6 +16,7 @@ STORED = Path(__file__).parents[1] / "stored"
 SIZE = (128, 160)
 VARIANTS = ("healthy", "sham", "control", "size-30", "position-20")
 STRONG = ({"scale": 0.5}, {"shift": (0.7, 0.0)})  # these pass through all three stages
+OPENCV = f"opencv-{cv2.__version__.split('.')[0]}"  # versions 4 and 5 resample a pasted polyp differently
 ROUNDING = 2  # levels; other processors and library versions round differently
 
 
@@ -32,9 +34,9 @@ def edits(method, folder):
 
 @pytest.mark.parametrize("method", ["diffusion", "warp", "paste", "paper"])
 def test_the_pixels_are_those_stored_for_this_version_of_the_method(method, tmp_path):
-    made, path = edits(method, tmp_path), STORED / f"method-{METHOD_VERSION}" / f"{method}.png"
+    made, path = edits(method, tmp_path), STORED / f"method-{METHOD_VERSION}" / OPENCV / f"{method}.png"
     if not path.exists():
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(made).save(path)
         pytest.fail(f"this version had no picture, so {path} was written. Look at it, and commit it")
     stored = np.array(Image.open(path)).astype(int)
