@@ -22,7 +22,7 @@ from polyp_jax.data.pixels import resize
 from polyp_jax.data.sheets import sheet
 from polyp_metrics.formats.images import read_frame, write_png
 from polyp_metrics.quality import kid, load_extractor
-from polyp_metrics.robustness.summary import POLYP_SIZES
+from polyp_metrics.robustness.summary import polyp_size
 from polyp_metrics.stats.resampling import bootstrap_mean
 from polyp_metrics.stats.tables import Cell, Table
 from polyp_metrics.storage.manifest import image_path
@@ -53,10 +53,6 @@ def table(title: str, groups: dict[str, Sequence[Scores]]) -> str:
 
 def grouped(frames: Sequence[Scores], key: Callable[[Scores], str]) -> dict[str, Sequence[Scores]]:
     return {name: [frame for frame in frames if key(frame) == name] for name in sorted(set(map(key, frames)))}
-
-
-def size_of(frame: Scores) -> str:
-    return next(name for name, most in POLYP_SIZES.items() if frame.polyp_share < most)
 
 
 def write_sheets(bench: Path, results: dict[str, Scores]) -> None:
@@ -97,7 +93,8 @@ def main() -> None:
         write_sheets(bench, {source.id: each for source, each in zip(sources, scores, strict=True)})
         by_editor[name] = scores
         print(table(f"{name}, by data set", grouped(scores, lambda frame: frame.dataset)))
-        print(table(f"{name}, by the polyp's share of the frame", grouped(scores, size_of)), flush=True)
+        by_size = grouped(scores, lambda frame: polyp_size(frame.polyp_share))
+        print(table(f"{name}, by the polyp's share of the frame", by_size), flush=True)
     print(table("By editor", by_editor))
 
 

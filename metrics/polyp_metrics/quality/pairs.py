@@ -18,7 +18,7 @@ from polyp_metrics.storage.manifest import MANIFEST_NAME, read_manifest
 
 
 @dataclass(frozen=True)
-class FrameFiles:
+class ImageFiles:
     image: Path
     mask: Path | None = None
     is_hole: bool = False  # The mask is what a `sham` had filled, away from its untouched polyp.
@@ -31,8 +31,8 @@ class FrameFiles:
 class EditFiles:
     id: str
     dataset: str | None
-    real: FrameFiles
-    edited: FrameFiles
+    real: ImageFiles
+    edited: ImageFiles
 
 
 @dataclass(frozen=True)
@@ -87,14 +87,14 @@ def _view_scores(view: View) -> dict[str, float | None]:
     return {score.name: score.value(view) for score in VIEW_SCORES}
 
 
-def _files(folder: Path) -> dict[str, FrameFiles]:
+def _files(folder: Path) -> dict[str, ImageFiles]:
     images = named_subfolder(folder, IMAGE_FOLDERS)
     if images and (holes := named_subfolder(folder, ("holes",))):
-        return {stem: FrameFiles(path, holes / f"{stem}.png", True) for stem, path in images_by_stem(images).items()}
+        return {stem: ImageFiles(path, holes / f"{stem}.png", True) for stem, path in images_by_stem(images).items()}
     if images and named_subfolder(folder, MASK_FOLDERS):
-        return {frame.stem: FrameFiles(frame.image, frame.mask) for frame in find_frames(folder)}
+        return {frame.stem: ImageFiles(frame.image, frame.mask) for frame in find_frames(folder)}
     if found := images_by_stem(images or folder):
-        return {stem: FrameFiles(path) for stem, path in found.items()}
+        return {stem: ImageFiles(path) for stem, path in found.items()}
     if (folder / MANIFEST_NAME).is_file():
         raise InputError(f"{folder}: is a whole benchmark; name one of its variants, such as {folder / 'real'}")
     raise InputError(f"{images or folder}: holds no PNG, JPEG, TIFF or BMP images")

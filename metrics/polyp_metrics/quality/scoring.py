@@ -15,12 +15,11 @@ from polyp_metrics.quality.pairs import EditFiles, EditScores, find_pairs, score
 from polyp_metrics.quality.scores import FRECHET, KID, MS_SSIM, PSNR, VIEW_SCORES, Features
 from polyp_metrics.stats import resampling
 from polyp_metrics.stats.clusters import join_frames
-from polyp_metrics.stats.summaries import score_cells
+from polyp_metrics.stats.summaries import describe_intervals, few_clusters_notes, score_cells
 from polyp_metrics.stats.tables import Table
 from polyp_metrics.storage.results import Result
 
 _PREFIXES = {"whole": "", "crop": "crop_"}
-_ENOUGH_CLUSTERS = 60
 
 Vectors = dict[tuple[str, str], np.ndarray]
 """For a view and a pair's id, the features of the real and of the edited picture, of shape (2, d)."""
@@ -64,14 +63,8 @@ def score_quality(
         "features": extractor
         and {"name": extractor.name, "sha256": extractor.sha256, "dimensions": width, "fid": extractor.gives_fid},
         "kid": "unbiased, kernel (x.y / d + 1)^3, without the terms within a pair or a cluster",
-        "intervals": {
-            "method": resampling.METHOD,
-            "kid_method": "95% jackknife, with Student's t",
-            "resamples": resampling.RESAMPLES,
-            "seed": seed,
-            "unit": "cluster" if clusters else "frame",
-            "units": len(set(cluster_of.values())),
-        },
+        "intervals": describe_intervals(cluster_of, bool(clusters), seed)
+        | {"kid_method": "95% jackknife, with Student's t"},
     }
     summary = scores(edits)
     notes += _pair_notes(edits) + _cluster_notes(edits, cluster_of, bool(clusters))
@@ -164,9 +157,7 @@ def _cluster_notes(edits: Sequence[EditScores], cluster_of: Mapping[str, int], c
         notes.append(f"Real frames that repeat another: {copies}. Copies are resampled as one.")
     if not clustered:
         notes.append("Frames were taken as independent. Group those of one video or patient with --clusters.")
-    if (count := len(set(cluster_of.values()))) < _ENOUGH_CLUSTERS:
-        notes.append(f"Independent {'clusters' if clustered else 'frames'}: only {count}, so the intervals are rough.")
-    return notes
+    return notes + few_clusters_notes(cluster_of, clustered)
 
 
 def _feature_notes(extractor: Extractor, width: int, rows: Sequence[Mapping[str, Any]]) -> list[str]:

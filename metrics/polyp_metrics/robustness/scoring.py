@@ -16,8 +16,8 @@ from polyp_metrics.robustness.drops import SampleScores
 from polyp_metrics.robustness.summary import breakdowns, comparisons, directions, summary_entries, variant_entries
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.scores import DICE, HD95, IOU, PRECISION, RECALL
-from polyp_metrics.stats import resampling
 from polyp_metrics.stats.scores import Score
+from polyp_metrics.stats.summaries import describe_intervals, few_clusters_notes
 from polyp_metrics.storage.manifest import MANIFEST_NAME, Manifest, read_manifest
 from polyp_metrics.storage.results import Result
 from polyp_metrics.storage.votes import REJECTED_IN_REVIEW, curated, read_ballots
@@ -27,7 +27,6 @@ _BUILT_IN = {score.name: score for score in (DICE, IOU, PRECISION, RECALL, HD95)
 _TAKEN = r"n|n_healthy|dice|iou|fpr|fpr_healthy|(net_)?alarm_rate|first|second|segmenter|variant|"
 _TAKEN += r"(\w+_)?(drop|ci|p_value|worst|verdict|untouched|paper)(_\w+)?"
 _NEAR_ZERO = 0.1
-_ENOUGH_CLUSTERS = 60  # Below this, intervals on skewed drops covered the truth under 93% of the time in simulation.
 
 
 @dataclass(frozen=True)
@@ -89,13 +88,7 @@ def score_robustness(
     described = protocol.describe() | {
         "drop": "Dice on real minus Dice on the variant, over the same frames",
         "net_drop": "Dice on control minus Dice on the variant, over the same frames",
-        "intervals": {
-            "method": resampling.METHOD,
-            "resamples": resampling.RESAMPLES,
-            "seed": seed,
-            "unit": "cluster" if clusters else "frame",
-            "units": len(set(grouped.of_frame.values())),
-        },
+        "intervals": describe_intervals(grouped.of_frame, bool(clusters), seed),
     }
     if drop_scores[1:]:
         described["extra_scores"] = {score.name: score.describe() for score in drop_scores[1:]}
@@ -195,6 +188,4 @@ def _sample_notes(manifest: Manifest, grouped: FrameClusters, clustered: bool) -
             "Frames were taken as independent. If several come from one video or patient, the intervals are too "
             "narrow: group them with --clusters."
         )
-    if (count := len(set(grouped.of_frame.values()))) < _ENOUGH_CLUSTERS:
-        notes.append(f"Independent {'clusters' if clustered else 'frames'}: only {count}, so the intervals are rough.")
-    return notes
+    return notes + few_clusters_notes(grouped.of_frame, clustered)

@@ -64,10 +64,15 @@ def summary_entries(scored: Sequence[SampleScores], clusters: FrameClusters) -> 
     return entries
 
 
+def polyp_size(share: float) -> str:
+    """The class of a polyp that covers this share of the frame."""
+    return next(label for label, end in POLYP_SIZES.items() if share < end)
+
+
 def breakdowns(own: SampleScores, sources: Sequence[Source], clusters: FrameClusters) -> dict[str, dict[str, Entries]]:
     """The score on `real` and the mean drops, for each data set and for each class of polyp size."""
     polyps = [source for source in sources if source.polyps]
-    sizes = {s.id: next(label for label, end in POLYP_SIZES.items() if s.polyp_share < end) for s in polyps}
+    sizes = {source.id: polyp_size(source.polyp_share) for source in polyps}
     datasets = {source.id: source.dataset for source in polyps}
 
     def split(labels: Mapping[str, str], order: Sequence[str]) -> dict[str, Entries]:

@@ -13,6 +13,7 @@ from polyp_metrics.stats.tables import Cell, Table
 from polyp_metrics.storage.results import Result
 
 COMPARISON_HEADINGS = ("Score", "n", "A", "B", "A - B", "p")
+_ENOUGH_CLUSTERS = 60  # Below this, intervals on skewed drops covered the truth under 93% of the time in simulation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,18 @@ class Resampler:
 
     def _statistic(self, score: Score) -> Statistic:
         return lambda sums: score.compute(self.counts_of(sums))
+
+
+def describe_intervals(cluster_of: Mapping[str, int], clustered: bool, seed: int) -> dict[str, Any]:
+    """How frames were resampled. `clustered` says that the user grouped them."""
+    unit, count = "cluster" if clustered else "frame", len(set(cluster_of.values()))
+    return {"method": METHOD, "resamples": RESAMPLES, "seed": seed, "unit": unit, "units": count}
+
+
+def few_clusters_notes(cluster_of: Mapping[str, int], clustered: bool) -> list[str]:
+    if (count := len(set(cluster_of.values()))) >= _ENOUGH_CLUSTERS:
+        return []
+    return [f"Independent {'clusters' if clustered else 'frames'}: only {count}, so the intervals are rough."]
 
 
 def comparison_entry(comparison: Comparison, n: int) -> dict[str, Any]:

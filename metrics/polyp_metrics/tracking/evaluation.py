@@ -121,10 +121,11 @@ def _summarise(
     summary: dict[str, Any] = {**combined.summary(), "videos": len(videos)}
     protocol: dict[str, Any] = {"name": benchmark or "default", "task": "tracking", "iou_threshold": MATCH_IOU}
     if intervals or resampled:
-        protocol |= _resampler([videos], seed).describe()
+        resampler = _resampler([videos], seed)
+        protocol |= resampler.describe()
         notes.add("videos are resampled whole, so one video gives no interval.", count=len(videos) == 1)
-    if intervals:
-        summary |= _resampler([videos], seed).intervals()
+        if intervals:
+            summary |= resampler.intervals()
     groups = {name: scores.summary() for name, scores in videos.items()}
     return Result(protocol, summary, groups, notes.sentences(), {"by_alpha": combined.by_alpha()})
 
