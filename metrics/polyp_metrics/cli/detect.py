@@ -17,11 +17,18 @@ def detect(
     context: typer.Context,
     truth: reading.TruthArgument,
     predictions: reading.PredictionArgument,
+    gt_format: reading.GtFormatOption = None,
+    pred_format: reading.PredFormatOption = None,
+    gt_columns: reading.GtColumnsOption = None,
+    pred_columns: reading.PredColumnsOption = None,
+    crowds: reading.CrowdsOption = None,
     iou: Annotated[float, typer.Option(help="The lowest IoU of a match. AP always uses COCO's thresholds.")] = 0.5,
     score_threshold: Annotated[
         float | None, typer.Option(help="Leave out lower scores, except in AP and FROC.")
     ] = None,
     renames: reading.ClassOption = None,
+    gt_class: reading.GtClassOption = None,
+    pred_class: reading.PredClassOption = None,
     masks: reading.MasksOption = None,
     min_area: reading.MinAreaOption = 1,
     videos: reading.VideosOption = None,
@@ -51,4 +58,5 @@ def detect(
     )
     if froc:
         write_atomic(froc, detection.froc_table(result).to_csv())
+    reading.say_what_was_read(result)
     output.emit(result, detection.detection_tables(result), table_format, json_path)

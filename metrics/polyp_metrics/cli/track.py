@@ -17,6 +17,11 @@ def track(
     context: typer.Context,
     truth: reading.TruthArgument,
     predictions: reading.PredictionArgument,
+    gt_format: reading.GtFormatOption = None,
+    pred_format: reading.PredFormatOption = None,
+    gt_columns: reading.GtColumnsOption = None,
+    pred_columns: reading.PredColumnsOption = None,
+    crowds: reading.CrowdsOption = None,
     benchmark: BenchmarkOption = None,
     masks: reading.MasksOption = None,
     missing: reading.MissingOption = "error",
@@ -39,4 +44,5 @@ def track(
     result = tracking.score_tracking(
         truth, predictions, options, benchmark=benchmark, intervals=intervals, compare=second, seed=seed
     )
+    reading.say_what_was_read(result)
     output.emit(result, tracking.tracking_tables(result), table_format, json_path)

@@ -44,7 +44,14 @@ def verify_detect(
     context: typer.Context,
     truth: reading.TruthArgument,
     predictions: reading.PredictionArgument,
+    gt_format: reading.GtFormatOption = None,
+    pred_format: reading.PredFormatOption = None,
+    gt_columns: reading.GtColumnsOption = None,
+    pred_columns: reading.PredColumnsOption = None,
+    crowds: reading.CrowdsOption = None,
     renames: reading.ClassOption = None,
+    gt_class: reading.GtClassOption = None,
+    pred_class: reading.PredClassOption = None,
     masks: reading.MasksOption = None,
     min_area: reading.MinAreaOption = 1,
     videos: reading.VideosOption = None,
@@ -67,6 +74,11 @@ def verify_track(
     context: typer.Context,
     truth: reading.TruthArgument,
     predictions: reading.PredictionArgument,
+    gt_format: reading.GtFormatOption = None,
+    pred_format: reading.PredFormatOption = None,
+    gt_columns: reading.GtColumnsOption = None,
+    pred_columns: reading.PredColumnsOption = None,
+    crowds: reading.CrowdsOption = None,
     benchmark: BenchmarkOption = None,
     masks: reading.MasksOption = None,
     missing: reading.MissingOption = "error",
@@ -86,6 +98,7 @@ def verify_track(
 
 
 def _report(verdict: "Verdict", table_format: output.Format, json_path: Path | None, agreement: str = _AGREE) -> None:
+    reading.say_what_was_read(verdict.result)
     output.emit(verdict.result, [verdict.table()], table_format, json_path)
     if verdict.disagreement:
         typer.echo(f"The scores disagree, first in {verdict.disagreement}.", err=True)

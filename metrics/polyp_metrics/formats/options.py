@@ -38,10 +38,23 @@ class ReadOptions:
     """The fewest pixels that make an object, when boxes come from mask images."""
     lengths: Mapping[str, int] = field(default_factory=dict)
     """`n_frames` for single videos, by name."""
+    gt_format: str | None = None
+    """The truth's format by name, such as "yolo". None takes the format that the files prove."""
+    pred_format: str | None = None
+    gt_columns: str | None = None
+    """The columns of a text file, in order ("class,score,cx,cy,w,h") or by their header ("video=centre")."""
+    pred_columns: str | None = None
+    gt_classes: Mapping[str, str] = field(default_factory=dict)
+    """Renames classes in the truth alone, before `class_names` does on both sides."""
+    pred_classes: Mapping[str, str] = field(default_factory=dict)
+    crowds: Literal["ignore", "objects"] | None = None
+    """What COCO's `iscrowd` marks. None is "ignore", except in CVAT's exports, which set it on every painted mask."""
 
     def __post_init__(self) -> None:
         check_policy("missing", self.missing)
         check_policy("unannotated", self.unannotated)
+        if self.crowds not in (None, "ignore", "objects"):
+            raise InputError(f"crowds must be ignore or objects, not {self.crowds!r}")
         counts = [("frames", count) for count in (self.n_frames, *self.lengths.values())]
         for name, value in (("fps", self.fps), *counts, ("frame size", min(self.frame_size or [1]))):
             if value is not None and not 0 < value < math.inf:
