@@ -7,12 +7,13 @@ from typing import Annotated, Literal
 import msgspec
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.storage.files import read_text, write_atomic
+from polyp_metrics.storage.files import list_folder, read_text, write_atomic
 from polyp_metrics.storage.variants import Role, Variant, variants_from_names
 from polyp_metrics.storage.versions import decode_versioned
 
 MANIFEST_NAME = "manifest.json"
 MANIFEST_VERSION = 2
+REVIEW_FOLDER = "review"
 
 # Ids and variants become file names, so a manifest must not be able to point outside its folder.
 FileName = Annotated[str, msgspec.Meta(pattern=r"\A(?!\.\.?\Z)[^/\\\x00]+\Z")]
@@ -112,6 +113,20 @@ def mask_path(bench: Path, variant: str, sample_id: str) -> Path:
 def hole_path(bench: Path, variant: str, sample_id: str) -> Path:
     """The mask of what was filled, for a variant that is scored in its hole."""
     return bench / variant / "holes" / f"{sample_id}.png"
+
+
+def unlisted_folders(bench: Path, manifest: Manifest) -> list[str]:
+    """Folders that someone added to the benchmark by hand. Nothing in them is predicted or scored."""
+    folders = (path.name for path in list_folder(bench) if path.is_dir() and not path.name.startswith((".", "__")))
+    return sorted(set(folders) - {*manifest.definitions, REVIEW_FOLDER})
+
+
+def unlisted_notes(bench: Path, manifest: Manifest) -> list[str]:
+    return [
+        f"The folder {name} is not in the benchmark's manifest, so it was left out. To use its frames, move it out of "
+        "the benchmark, and build again with its path among the --variants."
+        for name in unlisted_folders(bench, manifest)
+    ]
 
 
 def read_manifest(bench: Path, *, unfinished: bool = False) -> Manifest:

@@ -1,7 +1,8 @@
 """A variant: one kind of edit at one level, with all that a report needs to know about it."""
 
-from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import Literal
 
@@ -15,6 +16,9 @@ class Variant:
     `role` says what the report measures: the drop on an `edit`, the editor's own harm on a `control`, and false alarms
     on an `alarm`. An edit's net drop is taken from the variant that it is `compared_with`, which has the same artefacts
     but not the edit. `region` is what is scored: the whole frame, or only the hole that was filled on healthy tissue.
+
+    `label` names the level in a few words, as in "blur of 1% of the view". A level with a `caveat` is one that the
+    editor does not make well, and the caveat is a sentence that says how.
     """
 
     kind: str
@@ -24,6 +28,8 @@ class Variant:
     role: Role = "edit"
     compared_with: str = "real"
     region: Literal["frame", "hole"] = "frame"
+    label: str = field(default="", compare=False)
+    caveat: str = field(default="", compare=False)
 
     @property
     def name(self) -> str:
@@ -34,6 +40,13 @@ class Variant:
     def control(self) -> str | None:
         """The variant that its net drop is taken from. A control's own net drop is 0, and `real` has none."""
         return {"real": None, "control": self.name}.get(self.role, self.compared_with)
+
+    @property
+    def strength(self) -> float | None:
+        """Its place on its kind's ladder, where 0 is no edit. Shrinking is negative, and a place has no strength."""
+        if self.level is None or isinstance(self.level, str):
+            return None
+        return math.log2(self.level / 100) if self.kind == "scale" and self.level > 0 else self.level
 
     @property
     def removes_polyp(self) -> bool:
@@ -52,6 +65,50 @@ PAPER_VARIANTS = {
         *(_edit("position", level, f"the polyp moved by up to {level}% of its box") for level in range(1, 101)),
     )
 }
+
+# Kind: what is done, the label of a level, and the amounts of levels 1 to 5.
+_POLYP_LADDERS = {
+    "fade": ("the polyp faded towards the tissue around it", "{}% of its contrast gone", (20, 40, 60, 75, 90)),
+    "hide": ("the polyp partly hidden by a fold", "{}% hidden", (15, 30, 45, 60, 75)),
+}
+_PICTURE_LADDERS = {
+    "defocus": ("the picture out of focus", "blur of {}% of the view", (1, 1.5, 2.5, 4, 6)),
+    "motion": ("the picture smeared by the scope's movement", "smear of {}% of the view", (1.5, 3, 5, 8, 12)),
+    "overexpose": ("the picture too bright", "{} times the light", (1.5, 2, 3, 4.5, 7)),
+    "underexpose": ("the picture too dark", "1/{} of the light", (2, 4, 8, 16, 32)),
+    "cast": ("the white balance wrong", "colours {}% out of balance", (15, 30, 50, 80, 120)),
+    "glare": ("the lamp reflected by wet tissue", "glare on {}% of the view", (0.5, 1.5, 3, 6, 12)),
+    "noise": ("sensor noise added", "noise of {} grey levels", (3, 5, 8, 12, 18)),
+    "resolution": ("the picture at a lower resolution", "the view {} pixels wide", (256, 192, 128, 96, 64)),
+    "compression": ("the picture compressed", "JPEG quality {}", (50, 30, 20, 12, 7)),
+}
+AMOUNTS: dict[str, tuple[float, ...]] = {kind: row[2] for kind, row in (_POLYP_LADDERS | _PICTURE_LADDERS).items()}
+_PLACES = {"centre": "to the centre", "periphery": "to the periphery", "dark": "into the dark"}
+_SMALLEST_UNFILLED = 69  # per cent; a polyp that shrinks further leaves a hole to fill
+
+
+def _ladders() -> Iterator[Variant]:
+    for level, description in (
+        ("fill", "the polyp pasted back in place, inside a painted ring"),
+        ("move", "the polyp pasted in a place like its own, and its old place painted"),
+        ("hide", "the fold that hides a polyp, drawn on healthy tissue"),
+    ):
+        yield Variant("control", level, description, role="control")
+    for size in range(30, 201):
+        label, control = f"{size}% of its size", "control" if size >= _SMALLEST_UNFILLED else "control-fill"
+        yield Variant("scale", size, f"the polyp at {label}", compared_with=control, label=label)
+    for place, label in _PLACES.items():
+        yield Variant("relocate", place, f"the polyp moved {label}", compared_with="control-move", label=label)
+    for kind, (done, pattern, amounts) in (_POLYP_LADDERS | _PICTURE_LADDERS).items():
+        for level, amount in enumerate(amounts, start=1):
+            label, control = pattern.format(amount), "control-hide" if kind == "hide" else "real"
+            yield Variant(kind, level, f"{done}: {label}", compared_with=control, label=label)
+
+
+LADDER_VARIANTS = {variant.name: variant for variant in _ladders()}
+_SUITE_SCALES = (30, 50, 70, 150, 200)
+FULL_SUITE = tuple(name for name, v in LADDER_VARIANTS.items() if v.kind != "scale" or v.level in _SUITE_SCALES)
+"""What `--suite full` adds to the paper's variants."""
 
 
 def variants_from_names(names: Iterable[str]) -> dict[str, Variant]:
