@@ -11,12 +11,17 @@ from polyp_metrics.storage.manifest import PolypMove
 
 @dataclass(frozen=True)
 class Change:
-    """One of two things to do to a frame: replace the region `remove` with healthy tissue, or move each polyp."""
+    """One of two things to do to a frame: replace the region `remove` with healthy tissue, or move each polyp.
+
+    `background` is the seed of a fill of all the polyps. Changes of one scene that name the same one share it: it is
+    painted once, and each pastes its moved polyps on it. An editor that bends the tissue and paints nothing ignores it.
+    """
 
     scene: Scene
     seed: int
     remove: Mask | None = None
     moves: tuple[PolypMove, ...] = ()
+    background: int | None = None
 
 
 @dataclass(frozen=True)

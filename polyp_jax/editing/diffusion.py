@@ -7,6 +7,7 @@ polyp as far as it stretches, and leaves to the networks only what is then uncov
 import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import cv2
 import msgspec
@@ -15,10 +16,12 @@ import numpy as np
 from polyp_jax.data.holes import HOLE_MARGIN, fitted_margin, polyp_hole
 from polyp_jax.data.pixels import Image, Mask, Pixels, resize, to_image, to_pixels
 from polyp_jax.editing.change import Change, Edit
+from polyp_jax.editing.checks import find_fault
 from polyp_jax.editing.compositing import FEATHER, Blending, Inpainting, Retouching, falloff, paste
 from polyp_jax.editing.device import DeviceStages
 from polyp_jax.editing.flow import SCALES, carry
 from polyp_jax.editing.geometry import part_of
+from polyp_jax.editing.scene import Scene
 from polyp_jax.models.config import LATENT_FACTOR
 from polyp_jax.weights.folder import DENOISERS, Folder, Weights, read_config, read_weights
 from polyp_metrics.errors import InputError
@@ -27,6 +30,7 @@ from polyp_metrics.storage.manifest import PolypMove
 _MOST_STRETCH = 2.2  # of real tissue; beyond it, the network paints
 _LONGEST_CARRY = 0.5  # of the polyp's box
 _COLLAR_FADE = 0.7  # of the collar's width
+_BACKGROUND_TRIES = 3
 
 
 @dataclass
@@ -63,10 +67,11 @@ class Diffusion:
         self._plain, self._stages = plain, stages
         self._device = DeviceStages(weights, rows_per_device, precision)
         self.batch_size = self._device.batch_size
+        self._backgrounds: WeakKeyDictionary[Scene, dict[int, Edit]] = WeakKeyDictionary()
 
     def make(self, changes: Sequence[Change]) -> list[Edit]:
         works, configs = [self._uncover(change) for change in changes], self._device.configs
-        holed = [work for work in works if work.hole.any()]
+        holed = [work for work in works if work.hole.any() and work.change.background is None]
         turns = [
             Inpainting.of_hole(w.change.scene, w.canvas, w.hole, w.mask, configs["background"], w.change.seed)
             for w in holed
@@ -94,6 +99,10 @@ class Diffusion:
     def _uncover(self, change: Change) -> _Work:
         """Everything that comes before the networks."""
         scene = change.scene
+        if change.background is not None:
+            shared = self._background(scene, change.background)
+            collar = self._collar(self._margin(scene.mask), change.moves) if change.moves else 0.0
+            return _Work(change, to_pixels(shared.image), shared.mask, shared.hole, collar)
         if change.remove is not None:
             staying = scene.mask & ~change.remove
             hole = polyp_hole(change.remove, scene.view & ~staying, self._margin(change.remove))
@@ -105,8 +114,21 @@ class Diffusion:
             return _Work(change, to_pixels(carried.image), carried.mask, uncovered)
         margin = self._margin(carried.mask)
         hole = carried.torn | polyp_hole(carried.mask, scene.view, margin)
-        collar = margin if self._plain else margin * min(1, *(move.scale for move in change.moves))
-        return _Work(change, to_pixels(carried.image), np.zeros_like(hole), hole, max(collar, FEATHER))
+        return _Work(change, to_pixels(carried.image), np.zeros_like(hole), hole, self._collar(margin, change.moves))
+
+    def _background(self, scene: Scene, seed: int) -> Edit:
+        """The first fill that passes the checks. No edit can draw it again, since others stand on it."""
+        known = self._backgrounds.setdefault(scene, {})
+        if seed not in known:
+            for attempt in range(_BACKGROUND_TRIES):
+                [fill] = self.make([Change(scene, seed + attempt, scene.mask)])
+                if not find_fault(scene, fill):
+                    break
+            known[seed] = fill
+        return known[seed]
+
+    def _collar(self, margin: float, moves: Sequence[PolypMove]) -> float:
+        return max(FEATHER, margin if self._plain else margin * min(1, *(move.scale for move in moves)))
 
     def _margin(self, polyp: Mask) -> float:
         return HOLE_MARGIN if self._plain else fitted_margin(polyp)
