@@ -8,7 +8,7 @@ import typer
 
 import polyp_jax
 
-Preset = Annotated[str, typer.Option(metavar="NAME", help="tiny, compact or paper.")]
+Preset = Annotated[str, typer.Option(metavar="NAME", help="tiny, compact, sd or paper.")]
 BatchSize = Annotated[int | None, typer.Option(metavar="N", min=1, help="Over all devices.")]
 ConfigFile = Annotated[Path | None, typer.Option(metavar="FILE", help="TOML settings over the preset's.")]
 MeshLayout = Annotated[str, typer.Option(metavar="LAYOUT", help="auto, data, fsdp, or copies by shards: 2x4.")]

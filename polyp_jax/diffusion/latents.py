@@ -8,7 +8,6 @@ from jaxtyping import Array, Bool
 
 from polyp_jax.diffusion.sampling import LatentMask
 from polyp_jax.diffusion.schedule import Schedule, Timestep
-from polyp_jax.models.config import LATENT_FACTOR
 from polyp_jax.models.denoiser import Denoiser
 from polyp_jax.models.layers import Images, Latent, space_to_depth
 from polyp_jax.models.networks import Autoencoder
@@ -16,9 +15,9 @@ from polyp_jax.models.networks import Autoencoder
 PixelMask = Bool[Array, "batch height width"]
 
 
-def latent_mask(mask: PixelMask) -> LatentMask:
+def latent_mask(mask: PixelMask, factor: int) -> LatentMask:
     """Max-pooled, so that a thin band is not lost."""
-    return space_to_depth(mask[..., None], LATENT_FACTOR).any(-1, keepdims=True).astype(jnp.float32)
+    return space_to_depth(mask[..., None], factor).any(-1, keepdims=True).astype(jnp.float32)
 
 
 def encode(autoencoder: Autoencoder, pixels: Images, dtype: DTypeLike = jnp.float32) -> Latent:
@@ -41,7 +40,7 @@ class Conditioned:
         """`filled` has its hole filled smoothly from outside, and holds nothing of what was there."""
         if denoiser.config.condition == "blank":
             filled = jnp.where(hole[..., None], -1, filled)
-        return cls(denoiser, encode(autoencoder, filled, dtype), latent_mask(hole), dtype)
+        return cls(denoiser, encode(autoencoder, filled, dtype), latent_mask(hole, autoencoder.config.factor), dtype)
 
     @property
     def schedule(self) -> Schedule:

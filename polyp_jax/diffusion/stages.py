@@ -67,6 +67,6 @@ def blend(
     """Denoise the background around the polyp that `pasted` shows."""
     model = Conditioned(denoiser, dtype=dtype)
     around, inside = (model.to_diffused(encode(autoencoder, pixels, dtype)) for pixels in (background, pasted))
-    noise, mask = row_noise(keys, around), latent_mask(polyp)
+    noise, mask = row_noise(keys, around), latent_mask(polyp, autoencoder.config.factor)
     diffused = blend_loop(model, model.schedule, around, inside, mask, noise, steps, denoiser.config.start)
     return autoencoder.decode(model.from_diffused(diffused).astype(dtype)).astype(jnp.float32)

@@ -22,7 +22,6 @@ from polyp_jax.editing.device import DeviceStages
 from polyp_jax.editing.flow import SCALES, carry
 from polyp_jax.editing.geometry import part_of
 from polyp_jax.editing.scene import Scene
-from polyp_jax.models.config import LATENT_FACTOR
 from polyp_jax.weights.folder import DENOISERS, Folder, Weights, read_config, read_weights
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.manifest import PolypMove
@@ -92,7 +91,8 @@ class Diffusion:
 
     def decode_whole(self, image: Image) -> Image:
         """The frame with every pixel from the decoder, as in the paper."""
-        side = self._device.configs["background"].resolution // LATENT_FACTOR * LATENT_FACTOR
+        config = self._device.configs["background"]
+        side = config.resolution // config.factor * config.factor
         decoded = self._device.reconstruct(to_pixels(resize(image, side, side)))
         return to_image(cv2.resize(decoded, image.shape[1::-1], interpolation=cv2.INTER_CUBIC))
 
@@ -152,8 +152,7 @@ def _read_networks(folder: Folder) -> dict[str, Weights]:
     weights = {stage: read_weights(folder, stage) for stage in ("autoencoder", *DENOISERS)}
     for stage in DENOISERS:
         config, autoencoder = weights[stage].config, weights["autoencoder"]
-        other_latents = config.latent_channels != autoencoder.config.latent_channels
-        if other_latents or weights[stage].autoencoder not in (None, autoencoder.digest):
+        if not config.fits(autoencoder.config) or weights[stage].autoencoder not in (None, autoencoder.digest):
             raise InputError(f"{folder}: the {stage} stage was trained with another autoencoder; train it again")
         if (config.condition == "none") != (stage == "blend"):
             raise InputError(f"{folder}: the {stage} stage cannot have the condition {config.condition!r}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import jax
+import numpy as np
 from flax import nnx
 from jaxtyping import Array
 
@@ -40,6 +41,9 @@ class Block(nnx.Module):
 
 
 class ResidualBlock(Block):
+    dropout = 0.0  # see `use_dropout`
+    dropout_keys: Array | None = None
+
     def __init__(
         self,
         inputs: int,
@@ -64,8 +68,11 @@ class ResidualBlock(Block):
         h = self.conv1(h)
         if self.time_emb_proj is not None and time is not None:
             h += self.time_emb_proj(nnx.silu(time))[:, None, None]
-        h = self.conv2(nnx.silu(self.norm2(h)))
-        return h + (x if self.conv_shortcut is None else self.conv_shortcut(x))
+        h = nnx.silu(self.norm2(h))
+        if self.dropout_keys is not None:
+            kept = jax.vmap(lambda key: jax.random.bernoulli(key, 1 - self.dropout, h.shape[1:]))(self.dropout_keys)
+            h = h * kept / (1 - self.dropout)
+        return self.conv2(h) + (x if self.conv_shortcut is None else self.conv_shortcut(x))
 
 
 class Attention(Block):
@@ -100,9 +107,23 @@ class Upsample(Block):
 
 
 class Middle(nnx.Module):
-    def __init__(self, width: int, style: BlockStyle, rngs: nnx.Rngs) -> None:
+    def __init__(self, width: int, style: BlockStyle, rngs: nnx.Rngs, attends: bool = True) -> None:
         self.resnets = nnx.List([ResidualBlock(width, width, style, rngs) for _ in range(2)])
-        self.attentions = nnx.List([Attention(width, style, rngs)])
+        self.attentions = nnx.List([Attention(width, style, rngs)] if attends else [])
 
     def __call__(self, x: Features, time: Array | None = None) -> Features:
-        return self.resnets[1](self.attentions[0](self.resnets[0](x, time)), time)
+        for block in (self.resnets[0], *self.attentions, self.resnets[1]):
+            x = block(x, time)
+        return x
+
+
+def use_dropout(network: nnx.Module, rate: float, keys: Array) -> None:
+    """Drop this share of the features in each residual block, where diffusers does. Call it inside a training step.
+
+    `keys` has one key for each row, so a row's result depends neither on its batch nor on the mesh.
+    """
+    blocks = [each for _, each in nnx.iter_modules(network) if isinstance(each, ResidualBlock) and rate]
+    # Counted down from the top: small numbers would repeat the bits of the noise that is drawn from the same keys.
+    for number, block in enumerate(blocks, start=1):
+        block.dropout = rate
+        block.dropout_keys = nnx.data(jax.vmap(jax.random.fold_in, (0, None))(keys, np.uint32(2**32 - number)))

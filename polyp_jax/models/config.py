@@ -1,16 +1,21 @@
-"""The shape of each network. A model folder stores these, so every field is checked and bounded when read."""
+"""The shape of each network. A model folder stores these, so every field is checked and bounded when read.
 
-from typing import Annotated, Literal
+A field that came after the first release is `UNSET` by default. It is then not written, and no model's hash changes.
+"""
+
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
-
-LATENT_FACTOR = 4
 
 Width = Annotated[int, Meta(ge=1, le=8192)]
 Depth = Annotated[int, Meta(ge=1, le=16)]
 Widths = Annotated[tuple[Width, ...], Meta(min_length=1, max_length=8)]
 Side = Annotated[int, Meta(ge=16, le=4096)]
 Beta = Annotated[float, Meta(gt=0, lt=1)]
+Scale = Annotated[float, Meta(ge=1e-6, le=1e6)]
+Shift = Annotated[float, Meta(ge=-1e6, le=1e6)]
+
+_FIRST_FACTOR = 4  # of every autoencoder in the first release
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
@@ -21,23 +26,39 @@ class PatchAutoencoderConfig(Config, frozen=True, tag="patch", tag_field="kind")
     width: Width = 32
     blocks: Depth = 2
     latent_channels: Annotated[int, Meta(ge=3, le=64)] = 4
+    factor: ClassVar[int] = _FIRST_FACTOR
 
 
 class LdmAutoencoderConfig(Config, frozen=True, tag="ldm", tag_field="kind"):
-    """The latent-diffusion f4 autoencoder: variational, or vector-quantised when it has a codebook."""
+    """The latent-diffusion autoencoder: variational, or vector-quantised when it has a codebook."""
 
-    widths: tuple[Width, Width, Width] = (128, 256, 512)
+    widths: Widths = (128, 256, 512)
     blocks: Depth = 2
     groups: Width = 32
     latent_channels: Width = 3
     codebook: Annotated[int, Meta(ge=0, le=2**18)] = 0
-    scaling_factor: Annotated[float, Meta(ge=1e-6, le=1e6)] = 1.0  # from the encoder's latent to the diffused one
+    # The diffused latent is (the encoder's - shift_factor - latents_mean) * scaling_factor / latents_std.
+    scaling_factor: Scale = 1.0
+    shift_factor: Shift | UnsetType = UNSET
+    latents_mean: tuple[Shift, ...] | UnsetType = UNSET
+    latents_std: tuple[Scale, ...] | UnsetType = UNSET
+    without: tuple[Literal["quant_conv", "post_quant_conv", "attention"], ...] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if any(width % self.groups for width in self.widths):
             raise ValueError(f"widths {self.widths} must be multiples of the {self.groups} groups")
-        if self.codebook and self.scaling_factor != 1:
-            raise ValueError("an autoencoder with a codebook has a scaling factor of 1")
+        if self.codebook and (self.scaling_factor != 1 or self.shift_factor or self.latents_mean or self.latents_std):
+            raise ValueError("an autoencoder with a codebook has a scaling factor of 1, and no shift")
+        if any(each and len(each) != self.latent_channels for each in (self.latents_mean, self.latents_std)):
+            raise ValueError(f"latents_mean and latents_std need {self.latent_channels} values, one for each channel")
+
+    @property
+    def factor(self) -> int:
+        """Pixels to one position of the latent."""
+        return 2 ** (len(self.widths) - 1)
+
+    def has(self, part: str) -> bool:
+        return part not in (self.without or ())
 
 
 AutoencoderConfig = PatchAutoencoderConfig | LdmAutoencoderConfig
@@ -81,6 +102,7 @@ class DenoiserConfig(Config, frozen=True, tag="denoiser", tag_field="kind"):
     sampling_steps: Annotated[int, Meta(ge=1, le=50)] | UnsetType = UNSET  # unset is as many as in the paper
     # The fill that a `smooth` condition starts from. `folds` carries edges through the hole, and unset does not.
     first_guess: Literal["folds"] | UnsetType = UNSET
+    latent_factor: Literal[1, 2, 8, 16, 32, 64, 128] | UnsetType = UNSET  # its autoencoder's, if that is not 4
 
     def __post_init__(self) -> None:
         if self.window % self.stride:
@@ -92,9 +114,22 @@ class DenoiserConfig(Config, frozen=True, tag="denoiser", tag_field="kind"):
         return self.latent_channels if self.condition == "none" else 2 * self.latent_channels + 1
 
     @property
+    def factor(self) -> int:
+        return self.latent_factor or _FIRST_FACTOR
+
+    @property
     def stride(self) -> int:
         """Pixels to one position of the coarsest level."""
-        return LATENT_FACTOR * 2 ** (len(self.unet.widths) - 1)
+        return self.factor * 2 ** (len(self.unet.widths) - 1)
+
+    def fits(self, autoencoder: AutoencoderConfig) -> bool:
+        return (self.latent_channels, self.factor) == (autoencoder.latent_channels, autoencoder.factor)
+
+
+def latent_fields(autoencoder: AutoencoderConfig) -> dict[str, Any]:
+    """The fields of a denoiser that its autoencoder decides."""
+    factor = UNSET if autoencoder.factor == _FIRST_FACTOR else autoencoder.factor
+    return {"latent_channels": autoencoder.latent_channels, "latent_factor": factor}
 
 
 class SegmenterConfig(Config, frozen=True, tag="segmenter", tag_field="kind"):

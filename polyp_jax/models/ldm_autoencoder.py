@@ -1,10 +1,10 @@
-"""The f4 autoencoder of latent diffusion: diffusers' `AutoencoderKL`, or `VQModel` when it has a codebook."""
-
-import math
+"""The autoencoder of latent diffusion: diffusers' `AutoencoderKL`, or `VQModel` when it has a codebook."""
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
+from jax.typing import DTypeLike
 from jaxtyping import Array
 
 from polyp_jax.models.blocks import BlockStyle, Downsample, Middle, Upsample
@@ -32,7 +32,7 @@ class Encoder(nnx.Module):
         self.down_blocks = _levels(widths[0], widths, config.blocks, style, rngs)
         for level, width in zip(self.down_blocks, widths[:-1], strict=False):
             level.downsamplers.append(Downsample(width, rngs, (0, 1)))
-        self.mid_block = Middle(widths[-1], style, rngs)
+        self.mid_block = Middle(widths[-1], style, rngs, config.has("attention"))
         self.conv_norm_out = style.norm(widths[-1])
         self.conv_out = Conv(widths[-1], outputs, rngs)
 
@@ -45,7 +45,7 @@ class Decoder(nnx.Module):
     def __init__(self, config: LdmAutoencoderConfig, style: BlockStyle, rngs: nnx.Rngs) -> None:
         widths = config.widths[::-1]
         self.conv_in = Conv(config.latent_channels, widths[0], rngs)
-        self.mid_block = Middle(widths[0], style, rngs)
+        self.mid_block = Middle(widths[0], style, rngs, config.has("attention"))
         self.up_blocks = _levels(widths[0], widths, config.blocks + 1, style, rngs)
         for level, width in zip(self.up_blocks, widths[:-1], strict=False):
             level.upsamplers.append(Upsample(width, rngs))
@@ -79,22 +79,34 @@ class LdmAutoencoder(nnx.Module):
         moments = channels if config.codebook else 2 * channels
         self.config = config
         self.encoder = Encoder(config, moments, style, rngs)
-        self.quant_conv = Conv(moments, moments, rngs, size=1)
+        self.quant_conv = Conv(moments, moments, rngs, size=1) if config.has("quant_conv") else None
         self.quantize = Codebook(config.codebook, channels, rngs) if config.codebook else None
-        self.post_quant_conv = Conv(channels, channels, rngs, size=1)
+        self.post_quant_conv = Conv(channels, channels, rngs, size=1) if config.has("post_quant_conv") else None
         self.decoder = Decoder(config, style, rngs)
 
     def posterior(self, pixels: Images) -> tuple[Latent, Latent]:
         """The latent's mean and log variance. Only an autoencoder with no codebook has one."""
-        mean, log_variance = jnp.split(self.quant_conv(self.encoder(pixels)), 2, axis=-1)
-        scale = self.config.scaling_factor
-        return mean * scale, jnp.clip(log_variance, -30, 20) + 2 * math.log(scale)
+        mean, log_variance = jnp.split(self._moments(pixels), 2, axis=-1)
+        shift, scale = self._shift_and_scale(mean.dtype)
+        return (mean - shift) * scale, jnp.clip(log_variance, -30, 20) + 2 * jnp.log(scale)
 
     def encode(self, pixels: Images) -> Latent:
         """The latent that is diffused: the scaled mean, or the latent before quantising."""
-        return self.quant_conv(self.encoder(pixels))[..., : self.config.latent_channels] * self.config.scaling_factor
+        shift, scale = self._shift_and_scale(pixels.dtype)
+        return (self._moments(pixels)[..., : self.config.latent_channels] - shift) * scale
 
     def decode(self, latent: Latent, *, quantize: bool = True) -> Images:
         if quantize and self.quantize is not None:
             latent = self.quantize(latent)
-        return self.decoder(self.post_quant_conv(latent / self.config.scaling_factor))
+        shift, scale = self._shift_and_scale(latent.dtype)
+        latent = latent / scale + shift
+        return self.decoder(latent if self.post_quant_conv is None else self.post_quant_conv(latent))
+
+    def _moments(self, pixels: Images) -> Latent:
+        moments = self.encoder(pixels)
+        return moments if self.quant_conv is None else self.quant_conv(moments)
+
+    def _shift_and_scale(self, dtype: DTypeLike) -> tuple[Array, Array]:
+        config = self.config
+        shift = np.add(config.shift_factor or 0.0, config.latents_mean or 0.0)
+        return jnp.asarray(shift, dtype), jnp.asarray(np.divide(config.scaling_factor, config.latents_std or 1), dtype)

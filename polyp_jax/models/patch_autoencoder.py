@@ -5,10 +5,11 @@ import jax.numpy as jnp
 from flax import nnx
 
 from polyp_jax.models import layers
-from polyp_jax.models.config import LATENT_FACTOR, PatchAutoencoderConfig
+from polyp_jax.models.config import PatchAutoencoderConfig
 from polyp_jax.models.layers import Conv, Features, Images, Latent, Projected
 
-_PATCH = 3 * LATENT_FACTOR**2
+_FACTOR = PatchAutoencoderConfig.factor
+_PATCH = 3 * _FACTOR**2
 _FIRST_LOG_VARIANCE = -9.0
 
 
@@ -39,12 +40,12 @@ class PatchAutoencoder(nnx.Module):
 
     def posterior(self, pixels: Images) -> tuple[Latent, Latent]:
         """The latent's mean and log variance."""
-        mean, log_variance = jnp.split(self.encoder(layers.space_to_depth(pixels, LATENT_FACTOR)), 2, axis=-1)
-        return mean.at[..., :3].add(layers.average_pool(pixels, LATENT_FACTOR)), log_variance + _FIRST_LOG_VARIANCE
+        mean, log_variance = jnp.split(self.encoder(layers.space_to_depth(pixels, _FACTOR)), 2, axis=-1)
+        return mean.at[..., :3].add(layers.average_pool(pixels, _FACTOR)), log_variance + _FIRST_LOG_VARIANCE
 
     def encode(self, pixels: Images) -> Latent:
         return self.posterior(pixels)[0]
 
     def decode(self, latent: Latent) -> Images:
-        detail = layers.depth_to_space(self.decoder(latent), LATENT_FACTOR)
+        detail = layers.depth_to_space(self.decoder(latent), _FACTOR)
         return detail + jax.image.resize(latent[..., :3], detail.shape, "linear")

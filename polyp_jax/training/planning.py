@@ -70,9 +70,9 @@ def plan(
     """
     file = Path(config) if config else None
     autoencoder: Any = resolve_settings("autoencoder", preset, file).network
-    devices, channels = _devices(topology), autoencoder.latent_channels
+    devices = _devices(topology)
     settings = resolve_settings(
-        stage, preset, file, None, channels, lambda each: each.splits_over(len(devices)), batch_size=batch_size
+        stage, preset, file, None, autoencoder, lambda each: each.splits_over(len(devices)), batch_size=batch_size
     )
     if batch_size is None:
         multiple = len(devices) * settings.accumulate

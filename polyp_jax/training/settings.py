@@ -12,7 +12,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from polyp_jax.models.config import (
-    LATENT_FACTOR,
+    AutoencoderConfig,
     Config,
     DenoiserConfig,
     LdmAutoencoderConfig,
@@ -21,6 +21,7 @@ from polyp_jax.models.config import (
     SegmenterConfig,
     Side,
     UNetConfig,
+    latent_fields,
 )
 from polyp_jax.weights.folder import DENOISERS, STAGES
 from polyp_metrics.errors import InputError
@@ -50,7 +51,7 @@ class Settings(Config, frozen=True):
     structure: Annotated[float, Meta(ge=0, le=1e6)] = 0.0  # the weight of an inpainter's loss on decoded edges
 
     def __post_init__(self) -> None:
-        stride = getattr(self.network, "stride", LATENT_FACTOR)
+        stride = self.network.factor if isinstance(self.network, AutoencoderConfig) else self.network.stride
         if self.crop % stride:
             raise ValueError(f"the crop, {self.crop}, must be a multiple of {stride} for this network")
         if self.batch_size % self.accumulate:
@@ -120,8 +121,25 @@ def _paper() -> dict[str, Settings]:
     }
 
 
+def _sd() -> dict[str, Settings]:
+    """Sized for a few thousand frames. Like `compact`, an inpainter learns only what a first guess lacks."""
+    autoencoder = LdmAutoencoderConfig((128, 256, 512, 512), latent_channels=4, scaling_factor=0.18215)
+    unet, betas = UNetConfig((96, 192, 192), 2, (1, 2)), (0.00085, 0.012)  # the betas are Stable Diffusion's
+    inpainter = DenoiserConfig(unet, 4, "smooth", 256, 512, "v", betas, grain=4.0, first_guess="folds", latent_factor=8)
+    base = Settings(inpainter, 256, 512, 30_000, 32, 2e-4, "adamw", 0.01, 500, 0.9995, precision="bfloat16")
+    blender = replace(inpainter, condition="none", start=200, first_guess=msgspec.UNSET)
+    return {
+        "autoencoder": replace(base, network=autoencoder, steps=5000, learning_rate=1e-5, remat=True),
+        "background": base,
+        "blend": replace(base, network=blender, steps=10_000),
+        "boundary": replace(base, steps=10_000),
+        "segmenter": _compact()["segmenter"],
+    }
+
+
 FIRST_COMPACT = _first_compact()
-PRESETS = {"tiny": _tiny(), "compact": _compact(), "paper": _paper()}
+PRESETS = {"tiny": _tiny(), "compact": _compact(), "paper": _paper(), "sd": _sd()}
+PRETRAINED_AUTOENCODERS = {"sd": "stabilityai/sd-vae-ft-mse"}  # by preset; names on the Hugging Face Hub
 
 
 def resolve_settings(
@@ -129,13 +147,13 @@ def resolve_settings(
     preset: str,
     config_file: Path | None = None,
     network: NetworkConfig | None = None,
-    latent_channels: int | None = None,
+    autoencoder: AutoencoderConfig | None = None,
     accepts: Callable[[Settings], bool] = lambda _: True,
     **flags: int | None,
 ) -> Settings:
     """The preset, then the network of the model being fine-tuned, then the file, then the flags that are not None.
 
-    A preset's denoiser takes the `latent_channels` of the autoencoder that it is trained on. Where `compact` gives
+    A preset's denoiser takes the latent shape of the `autoencoder` that it is trained on. Where `compact` gives
     settings that are invalid or that `accepts` refuses, it falls back on its first batch size, which eight devices can
     share, and then on its first settings. If all are refused, it returns its present settings.
     """
@@ -150,8 +168,9 @@ def resolve_settings(
         values = msgspec.to_builtins(base)
         if network is not None and network != base.network:
             values |= {"network": msgspec.to_builtins(network)} | _crop_and_resolution(network, base.crop)
-        elif network is None and latent_channels and stage in DENOISERS:
-            values["network"]["latent_channels"] = latent_channels
+        elif network is None and autoencoder and stage in DENOISERS:
+            fields = values["network"] | latent_fields(autoencoder)
+            values["network"] = {name: value for name, value in fields.items() if value is not msgspec.UNSET}
         try:
             settings = msgspec.convert(reduce(_merged, changes, values), Settings)
             if _role(settings.network) != _role(base.network):

@@ -4,21 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import jax
 import safetensors.numpy
 from etils import epath
 from jax.sharding import Mesh
 
+from polyp_jax.models.config import DenoiserConfig
 from polyp_jax.models.networks import shapes_of
 from polyp_jax.runtime.files import file_names
 from polyp_jax.training.checkpoints import has_checkpoint
 from polyp_jax.training.first_release import first_release_weights
 from polyp_jax.training.mesh import check_batch, make_mesh
 from polyp_jax.training.record import RUN_NAME, RunRecord, changed_settings, check_same_run, read_record
-from polyp_jax.training.settings import Settings, resolve_settings
+from polyp_jax.training.settings import PRETRAINED_AUTOENCODERS, Settings, resolve_settings
 from polyp_jax.training.step import count_parameters
 from polyp_jax.weights import folder as model_folder
+from polyp_jax.weights.convert import read_diffusers
 from polyp_jax.weights.folder import DENOISERS, STAGES, Weights, has_stage, is_model, read_config, read_weights
 from polyp_metrics.errors import InputError
 
@@ -126,10 +129,10 @@ def prepare_job(request: Request) -> Job:
     pending = next((task.settings.network for task in job.tasks if task.mesh), None)
     if pending is None and (init_weights or request.needs_autoencoder):
         _find_autoencoder(job, request, existing["autoencoder"], init_weights.get("autoencoder"))
-    channels = getattr(pending or (job.autoencoder and job.autoencoder.config), "latent_channels", None)
+    latent_space = pending or (job.autoencoder and job.autoencoder.config)
     for stage in request.stages:
         if stage != "autoencoder":
-            job.tasks.append(_task(request, existing[stage], init_weights.get(stage), channels))
+            job.tasks.append(_task(request, existing[stage], init_weights.get(stage), latent_space))
     for task in job.tasks:
         task.record(None, job.autoencoder)
         if request.init and not task.init and not task.stored:
@@ -168,6 +171,10 @@ def _add_autoencoder(job: Job, request: Request, existing: Mapping[str, _StageFi
     if training_all and files.would_lose_weights(init) and has_stage(files.root, files.stage):
         job.notices.append(f"keeping the autoencoder that is in {files.root}, which was not trained there")
         return
+    if request.preset in PRETRAINED_AUTOENCODERS:
+        if training_all and not files.resumable:
+            return
+        init = init or _pretrained_autoencoder(job, request, "is fine-tuned")
     task = _task(request, files, init, None)
     denoisers = [stage for stage in DENOISERS if existing[stage].weights_file.exists() or existing[stage].resumable]
     if not (task.mesh and denoisers and files.digest):
@@ -188,7 +195,10 @@ def _find_autoencoder(job: Job, request: Request, files: _StageFiles, candidate:
         return
     needed, bundled = request.needs_autoencoder, model_folder.BUNDLED
     may_use_bundled = request.preset != "paper" and has_stage(bundled, files.stage)
-    if needed and not candidate and not files.resumable and may_use_bundled:
+    lacking = needed and not candidate and not files.resumable
+    if lacking and request.preset in PRETRAINED_AUTOENCODERS:
+        candidate = _pretrained_autoencoder(job, request, f"is copied to {files.root} and used, frozen")
+    elif lacking and may_use_bundled:
         candidate = read_weights(bundled, files.stage)
         job.notices.append(f"{files.root} has no autoencoder, so the bundled one is copied there and used, frozen")
     if candidate and not files.resumable and not files.would_lose_weights(candidate):
@@ -200,7 +210,19 @@ def _find_autoencoder(job: Job, request: Request, files: _StageFiles, candidate:
         )
 
 
-def _task(request: Request, files: _StageFiles, init: Weights | None, channels: int | None) -> Task:
+def _pretrained_autoencoder(job: Job, request: Request, use: str) -> Weights:
+    name = PRETRAINED_AUTOENCODERS[request.preset]
+    job.notices.append(f"the autoencoder {name}, from the Hugging Face Hub, {use}")
+    try:
+        return read_diffusers("autoencoder", name)[0]
+    except InputError as error:
+        raise InputError(
+            f"the {request.preset} preset needs the autoencoder {error}. With a copy of it in FOLDER, first run "
+            f"`polyp-jax convert import autoencoder FOLDER --out {request.root}`"
+        ) from error
+
+
+def _task(request: Request, files: _StageFiles, init: Weights | None, autoencoder: Any) -> Task:
     stage, previous = files.stage, files.record if files.resumable or files.exported_step else None
     if previous and request.init and Path(request.init).resolve() == model_folder.BUNDLED.resolve():
         init = first_release_weights(stage, previous.init) or init
@@ -211,14 +233,17 @@ def _task(request: Request, files: _StageFiles, init: Weights | None, channels: 
         return candidate.splits_over(jax.device_count())
 
     init_network = init.config if init else None
-    settings = resolve_settings(stage, request.preset, request.config, init_network, channels, accepts, **request.flags)
+    settings = resolve_settings(
+        stage, request.preset, request.config, init_network, autoencoder, accepts, **request.flags
+    )
     network = settings.network
     if init and network != init.config and shapes_of(network) != shapes_of(init.config):
         raise InputError(f"{request.config}: changes the {stage} network, so the weights of --init do not fit it")
-    if stage in DENOISERS and (wanted := getattr(network, "latent_channels", None)) != channels:
+    if isinstance(network, DenoiserConfig) and not network.fits(autoencoder):
         raise InputError(
-            f"{request.init if init else request.config}: the {stage} network takes {wanted} latent channels, "
-            f"but the autoencoder of {files.root} has {channels}"
+            f"{request.init if init else request.config}: the {stage} network takes {network.latent_channels} latent "
+            f"channels, but the autoencoder of {files.root} has {autoencoder.latent_channels}; their latents must be "
+            f"equally small too (1/{network.factor} and 1/{autoencoder.factor} of a side)"
         )
     if files.would_lose_weights(init):
         raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 import safetensors.numpy
 from etils import epath
 
-from polyp_jax.models.config import Config, DenoiserConfig, LdmAutoencoderConfig
+from polyp_jax.models.config import AutoencoderConfig, Config, DenoiserConfig, LdmAutoencoderConfig
 from polyp_jax.models.networks import shapes_of
 from polyp_jax.runtime.files import file_names, format_json, write_file
 from polyp_jax.weights import diffusers_configs as configs
@@ -43,7 +43,8 @@ def import_diffusers(stage: str, source: Folder, out: Folder, *, subfolder: str 
     if not model_folder.is_model(root):
         _refuse_other_files(root, set())
     present = read_weights(root, stage) if model_folder.has_stage(root, stage) else None
-    weights, notes = _read(stage, DiffusersModel(os.fspath(source), subfolder))
+    autoencoder = model_folder.read_config(root).stages.autoencoder if model_folder.is_model(root) else None
+    weights, notes = read_diffusers(stage, source, subfolder, autoencoder)
     if present is not None:
         if (present.config, present.digest) != (weights.config, weights.digest):
             raise InputError(f"{out}: already has another {stage} stage; choose a new folder for --out")
@@ -62,14 +63,18 @@ def export_diffusers(stage: str, model: Folder, out: Folder) -> None:
     if isinstance(config, DenoiserConfig):
         arrays, whitening = _split(weights.arrays)
         lists = {name: whitening[name].ravel().tolist() for name in sorted(whitening)}
-        version = _RECORD_VERSION if config.sampling_steps or config.first_guess else record.version
+        version = (
+            _RECORD_VERSION if config.sampling_steps or config.first_guess or config.latent_factor else record.version
+        )
         record = msgspec.structs.replace(record, version=version, denoiser=config, whitening=lists)
         options = configs.unet_options(config)
         files = {SCHEDULER_NAME: format_json(configs.scheduler_options(config), indent=2)}
     elif isinstance(config, LdmAutoencoderConfig):
         arrays, options, files = dict(weights.arrays), configs.autoencoder_options(config), {}
     else:
-        raise InputError(f"{model}: diffusers has no class for this autoencoder; only the `paper` preset's is exported")
+        raise InputError(
+            f"{model}: diffusers has no class for this autoencoder; only those of `paper` and `sd` are exported"
+        )
     files[WEIGHTS_NAME] = safetensors.numpy.save(to_state_dict(arrays), {"format": "pt"})
     files[OPTIONS_NAME] = format_json(options | {_RECORD_KEY: record}, indent=2)
     root = epath.Path(out)
@@ -79,7 +84,11 @@ def export_diffusers(stage: str, model: Folder, out: Folder) -> None:
         write_file(root / name, data)
 
 
-def _read(stage: str, source: DiffusersModel) -> tuple[Weights, list[str]]:
+def read_diffusers(
+    stage: str, location: Folder, subfolder: str = "", autoencoder: AutoencoderConfig | None = None
+) -> tuple[Weights, list[str]]:
+    """The network, and what was assumed. A U-Net from elsewhere is taken to work on the latents of `autoencoder`."""
+    source = DiffusersModel(os.fspath(location), subfolder)
     options, name = source.options(), str(source)
     classes = configs.AUTOENCODERS if stage == "autoencoder" else (configs.UNET,)
     if options.get("_class_name") not in classes:
@@ -88,7 +97,7 @@ def _read(stage: str, source: DiffusersModel) -> tuple[Weights, list[str]]:
     stored = msgspec.json.encode(options.get(_RECORD_KEY, {"version": _RECORD_VERSION})).decode()
     record = decode_versioned(stored, _Record, _RECORD_VERSION, f"{name}/{OPTIONS_NAME}")
     if stage != "autoencoder":
-        return _read_denoiser(stage, source, options, record)
+        return _read_denoiser(stage, source, options, record, autoencoder)
     config = configs.autoencoder_config(options, name)
     shapes = {key: each.shape for key, each in shapes_of(config).items()}
     notes = []
@@ -100,13 +109,18 @@ def _read(stage: str, source: DiffusersModel) -> tuple[Weights, list[str]]:
 
 
 def _read_denoiser(
-    stage: str, source: DiffusersModel, options: dict[str, Any], record: _Record
+    stage: str, source: DiffusersModel, options: dict[str, Any], record: _Record, autoencoder: AutoencoderConfig | None
 ) -> tuple[Weights, list[str]]:
     scheduler = None if record.denoiser else source.scheduler()
-    config, notes = configs.denoiser_config(options, scheduler, stage, str(source)), []
+    config, notes = (
+        configs.denoiser_config(options, scheduler, stage, str(source), None if record.denoiser else autoencoder),
+        [],
+    )
     if record.denoiser is None:
         origin = "latent diffusion's, since no scheduler was found" if scheduler is None else "from its scheduler"
         notes.append(f"betas {config.betas[0]} to {config.betas[1]} and {config.prediction} prediction: {origin}")
+        if autoencoder is None:
+            notes.append(f"latents taken as 1/{config.factor} of a side; if they are not, import the autoencoder first")
         if config.condition == "blank":
             notes.append(
                 "inputs taken as: noisy latent, latent of the frame with its hole at -1, mask with 1 in the hole"

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from polyp_jax.models.config import LATENT_FACTOR, DenoiserConfig, LdmAutoencoderConfig, UNetConfig
+from polyp_jax.models.config import AutoencoderConfig, DenoiserConfig, LdmAutoencoderConfig, UNetConfig, latent_fields
 from polyp_metrics.errors import InputError
 
 Options = dict[str, Any]
@@ -19,13 +19,13 @@ _FIXED_AUTOENCODER = {
     "out_channels": 3,
     "act_fn": "silu",
     "norm_type": "group",
-    "mid_block_add_attention": True,
-    "use_quant_conv": True,
-    "use_post_quant_conv": True,
-    "shift_factor": None,
-    "latents_mean": None,
-    "latents_std": None,
 }
+_OPTIONAL_PARTS = {
+    "quant_conv": "use_quant_conv",
+    "post_quant_conv": "use_post_quant_conv",
+    "attention": "mid_block_add_attention",
+}
+_NORMALISATION = ("shift_factor", "latents_mean", "latents_std")
 _FIXED_UNET = {
     "act_fn": "silu",
     "add_attention": True,
@@ -64,6 +64,12 @@ class _AutoencoderOptions(msgspec.Struct):
     num_vq_embeddings: int = 256
     vq_embed_dim: int | None = None
     scaling_factor: float = 0.18215
+    shift_factor: float | None = None
+    latents_mean: tuple[float, ...] | None = None
+    latents_std: tuple[float, ...] | None = None
+    use_quant_conv: bool = True
+    use_post_quant_conv: bool = True
+    mid_block_add_attention: bool = True
 
 
 class _UNetOptions(msgspec.Struct):
@@ -84,14 +90,16 @@ def autoencoder_options(config: LdmAutoencoderConfig) -> Options:
     options = {
         "_class_name": "VQModel" if config.codebook else "AutoencoderKL",
         "block_out_channels": config.widths,
-        "down_block_types": ("DownEncoderBlock2D",) * 3,
-        "up_block_types": ("UpDecoderBlock2D",) * 3,
+        "down_block_types": ("DownEncoderBlock2D",) * len(config.widths),
+        "up_block_types": ("UpDecoderBlock2D",) * len(config.widths),
         "layers_per_block": config.blocks,
         "norm_num_groups": config.groups,
         "latent_channels": config.latent_channels,
         "scaling_factor": config.scaling_factor,
         "sample_size": 512,  # diffusers reads it only as the side of a tile
     }
+    options |= {name: value for name in _NORMALISATION if (value := getattr(config, name))}
+    options |= {name: False for part, name in _OPTIONAL_PARTS.items() if not config.has(part)}
     return options | ({"num_vq_embeddings": config.codebook} if config.codebook else {})
 
 
@@ -110,7 +118,7 @@ def unet_options(config: DenoiserConfig) -> Options:
         "norm_num_groups": unet.groups,
         "in_channels": config.input_channels,
         "out_channels": config.latent_channels,
-        "sample_size": config.window // LATENT_FACTOR,
+        "sample_size": config.window // config.factor,
     }
 
 
@@ -129,11 +137,6 @@ def scheduler_options(config: DenoiserConfig) -> Options:
 def autoencoder_config(options: Options, source: str) -> LdmAutoencoderConfig:
     _require(options, _FIXED_AUTOENCODER, source)
     read, quantized = _convert(options, _AutoencoderOptions, source), options["_class_name"] == "VQModel"
-    if len(read.block_out_channels) != 3:
-        factor = 2 ** max(len(read.block_out_channels) - 1, 0)
-        raise InputError(
-            f"{source}: this autoencoder shrinks a frame by {factor}; the editor needs {LATENT_FACTOR} (f4)"
-        )
     channels = read.latent_channels or (3 if quantized else 4)
     config = {
         "widths": read.block_out_channels,
@@ -144,28 +147,34 @@ def autoencoder_config(options: Options, source: str) -> LdmAutoencoderConfig:
         # Latent diffusion takes VQ latents as they are; a VQModel's factor is a default copied from Stable Diffusion.
         "scaling_factor": 1.0 if quantized else read.scaling_factor,
     }
-    ours = _convert(config, LdmAutoencoderConfig, source)
+    newer = {name: getattr(read, name) for name in _NORMALISATION}
+    newer["without"] = [part for part, name in _OPTIONAL_PARTS.items() if not getattr(read, name)]
+    ours = _convert(config | {name: value for name, value in newer.items() if value}, LdmAutoencoderConfig, source)
     wanted = {name: autoencoder_options(ours)[name] for name in ("down_block_types", "up_block_types")}
     _require(msgspec.structs.asdict(read), wanted, source)
     _require({"vq_embed_dim": read.vq_embed_dim or channels}, {"vq_embed_dim": channels}, source)
     return ours
 
 
-def denoiser_config(options: Options, scheduler: Options | None, stage: str, source: str) -> DenoiserConfig:
+def denoiser_config(
+    options: Options, scheduler: Options | None, stage: str, source: str, autoencoder: AutoencoderConfig | None = None
+) -> DenoiserConfig:
     """A U-Net from elsewhere, taken to work as latent diffusion's do. Without a scheduler, it gets their betas."""
-    read = _convert(options, _UNetOptions, source)
+    read, autoencoder = _convert(options, _UNetOptions, source), autoencoder or LdmAutoencoderConfig()
     side = max(read.sample_size) if isinstance(read.sample_size, tuple) else read.sample_size or 128
     config = {
         "unet": msgspec.to_builtins(unet_config(options, source)),
         "latent_channels": read.out_channels,
         "condition": "none" if stage == "blend" else "blank",
-        "window": side * LATENT_FACTOR,
-        "resolution": side * LATENT_FACTOR,
+        "window": side * autoencoder.factor,
+        "resolution": side * autoencoder.factor,
         "prediction": "epsilon",
         "betas": (0.0015, 0.0195 if stage == "blend" else 0.0205),
         "start": 200 if stage == "blend" else 1000,
         "whiten": False,
     }
+    if factor := latent_fields(autoencoder)["latent_factor"]:
+        config["latent_factor"] = factor
     if scheduler is not None:
         scheduler = _DEFAULT_SCHEDULER | scheduler
         _require(scheduler, _FIXED_SCHEDULER, f"{source}, in its scheduler")

@@ -104,4 +104,4 @@ def test_the_loss_counts_only_its_region():
 def test_a_line_one_pixel_wide_survives_in_the_latent_mask():
     mask = np.zeros((1, 8, 12), bool)
     mask[0, :, 5] = True
-    assert latent_mask(jnp.asarray(mask))[0, ..., 0].tolist() == [[0, 1, 0], [0, 1, 0]]
+    assert latent_mask(jnp.asarray(mask), 4)[0, ..., 0].tolist() == [[0, 1, 0], [0, 1, 0]]

@@ -311,7 +311,9 @@ def test_settings_come_from_the_preset_then_the_file_then_the_flags(tmp_path):
     file.write_text(
         "steps = 7\nseed = 3\n[blend]\nsteps = 9\n[autoencoder.network]\nkind = 'ldm'", encoding="utf-8-sig"
     )
-    blend = resolve_settings("blend", "tiny", file, latent_channels=8, seed=5, steps=None)
+    blend = resolve_settings(
+        "blend", "tiny", file, autoencoder=PRESETS["compact"]["autoencoder"].network, seed=5, steps=None
+    )
     assert (blend.steps, blend.seed, blend.batch_size, blend.network.latent_channels) == (9, 5, 8, 8)
     assert resolve_settings("autoencoder", "tiny", file).network == LdmAutoencoderConfig()
     tuned = resolve_settings("background", "compact", network=PRESETS["paper"]["background"].network)

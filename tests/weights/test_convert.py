@@ -185,8 +185,10 @@ def test_a_foreign_unet_takes_its_pipelines_scheduler(tmp_path):
 @pytest.mark.parametrize(
     ("case", "changes", "message"),
     [
-        (0, {"block_out_channels": [4, 4, 8, 8]}, "shrinks a frame by 8"),
-        (0, {"shift_factor": 0.1}, "shift_factor is 0.1"),
+        (0, {"block_out_channels": [4, 4, 8, 8]}, "down_block_types"),
+        (0, {"latents_mean": [0.1, 0.2]}, "need 3 values"),
+        (0, {"latents_std": [1, 0, 1]}, "latents_std"),
+        (1, {"shift_factor": 0.1}, "no shift"),
         (0, {"norm_num_groups": 3}, "multiples of the 3 groups"),
         (0, {"latent_channels": 4}, "do not fit config.json"),
         (0, {"layers_per_block": "two"}, "layers_per_block"),
