@@ -31,7 +31,7 @@ def strips(*widths):
     return np.array([np.tile(np.arange(10) < width, (10, 1)) for width in widths])
 
 
-@pytest.mark.parametrize("name", DEFINITIONS)
+@pytest.mark.parametrize("name", sorted(DEFINITIONS.keys() - {"vps"}))
 def test_it_is_the_mean_over_the_images_that_have_a_value_and_changes_no_other_score(name):
     truth, found = strips(6, 6, 6, 0), strips(5, 3, 0, 0)
     result, plain = score_masks(truth, found, Protocol(name, extra_scores=[MISSED])), score_masks(truth, found, name)

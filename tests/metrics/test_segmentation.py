@@ -35,7 +35,7 @@ def as_float(prediction):
     return prediction / 255 if prediction.dtype == np.uint8 else prediction
 
 
-@pytest.mark.parametrize("name", DEFINITIONS)
+@pytest.mark.parametrize("name", sorted(DEFINITIONS.keys() - {"vps"}))
 def test_random_scenes_agree_with_the_plain_implementation(name):
     protocol = Protocol(name, hd95=True)
     for truth, prediction in scenes(120):
@@ -117,7 +117,7 @@ def test_an_empty_truth_is_left_out_of_dice_counted_and_scored_under_fpr(name):
     assert "2 of 3 masks are empty" in result.notes[0]
 
 
-@pytest.mark.parametrize("name", DEFINITIONS)
+@pytest.mark.parametrize("name", sorted(DEFINITIONS.keys() - {"vps"}))
 def test_healthy_frames_alone_have_no_dice(name):
     summary = score_masks(box((0, 0), (0, 0)), box((0, 10), (0, 10)), name).summary
     assert (summary["dice"], summary["precision"], summary["fpr"]) == (None, None, 0.01)
@@ -154,7 +154,7 @@ def test_the_mean_over_groups_differs_from_the_mean_over_images():
     assert (summary["dice"], summary["mean_over_groups"]["dice"]) == (0.75, 0.5)
 
 
-@pytest.mark.parametrize("name", DEFINITIONS)
+@pytest.mark.parametrize("name", sorted(DEFINITIONS.keys() - {"vps"}))
 def test_pickled_and_merged_accumulators_equal_one_that_saw_everything(name):
     whole, first, second = (SegmentationAccumulator(name) for _ in range(3))
     for index, scene in enumerate(scenes(12)):

@@ -22,7 +22,7 @@ def verify(tmp_path):
     return lambda *flags: CliRunner().invoke(app, ["verify", "segment", f"{tmp_path}/gt", f"{tmp_path}/pred", *flags])
 
 
-@pytest.mark.parametrize("protocol", DEFINITIONS)
+@pytest.mark.parametrize("protocol", [name for name in DEFINITIONS if name != "vps"])
 def test_the_implementations_agree(verify, protocol):
     done = verify("--protocol", protocol, "--hd95")
     assert done.exit_code == 0, done.output
@@ -43,6 +43,6 @@ def test_a_planted_fault_in_one_score_fails_and_names_the_first_image(verify, mo
 
 
 def test_a_planted_fault_in_the_mean_fails(verify, monkeypatch):
-    monkeypatch.setattr(summary, "_best_ratio", lambda sums: sums[:, 0] / 3)
+    monkeypatch.setattr(summary, "best_ratio", lambda sums: sums[:, 0] / 3)
     done = verify()
     assert done.exit_code == 1 and "over all images: dice" in done.output

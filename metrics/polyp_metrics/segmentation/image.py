@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics.segmentation.histograms import SoftMap, soft_map
+from polyp_metrics.segmentation.lesions import count_lesions
 from polyp_metrics.segmentation.overlap import Confusion
 from polyp_metrics.segmentation.protocols import Protocol
-from polyp_metrics.segmentation.scores import STRUCTURE_SCORES, Overlap, segmented_image
+from polyp_metrics.segmentation.scores import CURVES, LESION_RECALL, Overlap, SegmentedImage, segmented_image
+from polyp_metrics.segmentation.soft_maps import SoftMap, soft_map
+from polyp_metrics.segmentation.truth import Truth, prepare_truth
+from polyp_metrics.stats.scores import Score
 
-_STRUCTURE_NAMES = {score.name for score in STRUCTURE_SCORES}
+# Beside the overlap scores, these are 0 / 0 for two empty masks. S, E and MAE have a published value there.
+_NEED_A_POLYP = ("weighted_f", "f_measure_mean", "f_measure_max", "sensitivity", "nsd", "boundary_iou")
 
 
 @dataclass(frozen=True)
@@ -25,32 +29,58 @@ class ImageScores:
     scores: Mapping[str, float | np.ndarray] = field(repr=False)
     name: str = ""
     group: str = ""
+    clip: str = ""
+    lesions: int = 0
+    """Counted only if lesion recall is asked for."""
+    curves: np.ndarray | None = field(default=None, repr=False)
+    """The rows of `CURVES`, if they are asked for and the image has a polyp."""
 
 
 def score_image(
-    truth: np.ndarray, prediction: np.ndarray, protocol: Protocol, name: str = "", group: str = ""
+    truth: np.ndarray | Truth,
+    prediction: np.ndarray,
+    protocol: Protocol,
+    name: str = "",
+    group: str = "",
+    *,
+    clip: str = "",
+    curves: bool = False,
 ) -> ImageScores:
     """Score a map (uint8 from 0 to 255, or float from 0 to 1) against a bool mask of the same shape."""
-    image = segmented_image(truth, prediction, protocol.threshold)
-    needs_map = image.has_polyp and (protocol.min_max or protocol.structure)
-    soft = soft_map(truth, prediction, protocol.min_max) if needs_map else None
-    values: dict[str, Any] = {}
-    for score in protocol.scores:
-        if protocol.structure and score.name in _STRUCTURE_NAMES:
-            value = soft and score.compute(soft)
-        elif protocol.min_max and isinstance(score.compute, Overlap):
-            value = soft and _overlap_of_map(score.compute, soft, protocol)
-        else:
-            value = score.value(image)
-        if value is not None:
-            values[score.name] = value
-    return ImageScores(Confusion(image.tp, image.fp, image.fn, image.tn), values, name, group)
+    image = segmented_image(truth.mask if isinstance(truth, Truth) else truth, prediction, protocol.threshold)
+    soft = None
+    if (image.has_polyp or protocol.empty is not None) and (protocol.min_max or protocol.structure or curves):
+        prepared = truth if isinstance(truth, Truth) else prepare_truth(truth, protocol.structure)
+        soft = soft_map(prepared, prediction, protocol.min_max)
+    values = {score.name: _value(score, image, soft, protocol) for score in protocol.scores}
+    return ImageScores(
+        Confusion(image.tp, image.fp, image.fn, image.tn),
+        {key: value for key, value in values.items() if value is not None},
+        name,
+        group,
+        clip,
+        lesions=count_lesions(image.truth) if LESION_RECALL in protocol.also else 0,
+        curves=np.array([each.curve(soft) for each in CURVES.values()])
+        if curves and soft and image.has_polyp
+        else None,
+    )
+
+
+def _value(score: Score, image: SegmentedImage, soft: SoftMap | None, protocol: Protocol) -> Any:
+    overlap = score.compute if isinstance(score.compute, Overlap) else None
+    if protocol.empty is not None and not image.has_polyp and (overlap or score.name in _NEED_A_POLYP):
+        value = 0.0 if image.fp else float(protocol.empty)
+        is_curve = protocol.best_threshold and (overlap or score.name == "f_measure_max")
+        return np.full(256, value) if is_curve else value
+    if overlap and protocol.min_max:
+        return soft and _overlap_of_map(overlap, soft, protocol)
+    if any(score is each for each in protocol.map_scores):
+        return soft and score.compute(soft)
+    return score.value(image)
 
 
 def _overlap_of_map(overlap: Overlap, soft: SoftMap, protocol: Protocol) -> Any:
     if protocol.name == "soft":
-        numerator, denominator = overlap.fraction(soft.true_mass, soft.false_mass, soft.area - soft.true_mass)
+        numerator, denominator = overlap.fraction(soft.true_mass, soft.false_mass, soft.truth.area - soft.true_mass)
         return (numerator + 1) / (denominator + 1)
-    numerator, denominator = overlap.fraction(soft.tp, soft.fp, soft.area - soft.tp)
-    curve = numerator / np.maximum(denominator, 1)
-    return curve if protocol.name == "max" else float(curve.mean())
+    return overlap.curve(soft) if protocol.best_threshold else float(overlap.curve(soft).mean())

@@ -6,7 +6,15 @@ from polyp_metrics.stats.tables import Table
 from polyp_metrics.storage.results import Result
 
 # The first columns are in the order of the table that most polyp papers print.
-_POLYP_COLUMNS = (scores.DICE, scores.IOU, *scores.STRUCTURE_SCORES, scores.PRECISION, scores.RECALL, scores.HD95)
+_POLYP_COLUMNS = (
+    scores.DICE,
+    scores.IOU,
+    *scores.STRUCTURE_SCORES,
+    *scores.VIDEO_SCORES,
+    scores.PRECISION,
+    scores.RECALL,
+)
+_OPTIONAL_COLUMNS = (scores.HD95, *scores.scores_on_request().values())
 
 
 def segmentation_table(result: Result) -> Table:
@@ -39,5 +47,5 @@ def image_table(result: Result) -> Table:
 def _headings(result: Result) -> dict[str, str]:
     extra = {name: score["label"] for name, score in result.protocol.get("extra_scores", {}).items()}
     false_alarms = scores.FALSE_ALARM_SCORES if result.summary["n_healthy"] else [scores.FPR]
-    headings = headings_of(_POLYP_COLUMNS) | extra | headings_of(false_alarms)
+    headings = headings_of(_POLYP_COLUMNS + _OPTIONAL_COLUMNS) | extra | headings_of(false_alarms)
     return {key: label for key, label in headings.items() if key in result.summary}
