@@ -53,7 +53,7 @@ def run(
     folders = {each.name: out / "predictions" / each.name for each in models}
     for each in models:
         check_prediction_folder(folders[each.name], each)
-    check_report_folder(out)
+    check_report_folder(out, cluster_file)
     # A wrong option should show now, and not after hours of editing.
     first = find_frames(Path(data))[0]
     for each in models:

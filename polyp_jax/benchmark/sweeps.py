@@ -58,7 +58,7 @@ def sweep(
     Give `scales` (factors) or `shifts` (right and down, as shares of the box). The rest is as for `build`.
     """
     out, plans = Path(out), _plans(scales, shifts, seed)
-    refuse_foreign_files(out / "sweep.json", [".png"])
+    refuse_foreign_files(out / "sweep.json", [".png"], [Path(image), Path(mask), Path(view) if view else None])
     arrays = read_image_and_mask(Path(image), Path(mask))
     view_mask = read_view_of_file(view, Path(image), arrays[1].shape)
     try:

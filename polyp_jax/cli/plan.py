@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyp_jax.cli.train import BatchSize, ConfigFile, MeshLayout, Preset
-from polyp_metrics.storage.files import write_atomic
+from polyp_metrics.storage.files import check_not_inputs, write_atomic
 
 if TYPE_CHECKING:
     from polyp_jax.training.planning import Plan
@@ -28,6 +28,7 @@ def plan(
     json_file: Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write the figures here.")] = None,
 ) -> None:
     """Compile the training step for a TPU slice, with no TPU, and say whether it fits."""
+    check_not_inputs([json_file], [config])
     os.environ["JAX_PLATFORMS"] = "cpu"  # nothing runs, so no accelerator is opened
     from polyp_jax.training import planning
 

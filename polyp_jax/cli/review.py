@@ -8,6 +8,7 @@ import polyp_jax
 from polyp_jax.cli.options import Bench
 from polyp_metrics.cli.output import Format, FormatOption, JsonOption, emit
 from polyp_metrics.errors import InputError
+from polyp_metrics.storage.files import check_not_inputs
 
 
 def review(
@@ -26,6 +27,7 @@ def review(
     if results:
         from polyp_jax.reviews.realism import review_table
 
+        check_not_inputs([json_file], [bench])
         result = polyp_jax.score_review(bench)
         emit(result, [review_table(result)], table_format, json_file)
         return

@@ -27,6 +27,14 @@ CompareOption = Annotated[
     typer.Option("--compare", metavar="PRED2", help="A second method's predictions, for a paired comparison."),
 ]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of the bootstrap.")]
+GtValuesOption = Annotated[
+    str | None,
+    typer.Option(metavar="VALUE=MEANING,...", help="What the true masks' values mean, as in 1=polyp,255=void."),
+]
+PredValuesOption = Annotated[
+    str | None,
+    typer.Option(metavar="VALUE=MEANING,...", help="The same for predicted masks; or the word labels, or map."),
+]
 
 
 def second_method(paths: list[Path] | None) -> Path | None:

@@ -10,6 +10,7 @@ import typer
 from polyp_metrics.cli.output import Format, FormatOption, JsonOption, SeedOption, emit
 from polyp_metrics.cli.segment import ClustersOption
 from polyp_metrics.errors import InputError
+from polyp_metrics.storage.files import check_not_inputs
 
 _FEATURES = "dinov2, inception, module:function or none.  [default: dinov2, if the `quality` extra is installed]"
 _WEIGHTS = "For inception, a file or hf://OWNER/REPO/FILE. For dinov2, a hub name or a folder."
@@ -34,6 +35,7 @@ def quality(
 
     if weights and features in (None, "none"):
         raise InputError("--weights goes with --features dinov2 or --features inception")
+    check_not_inputs([json_path], [real, edited, clusters, Path(weights) if weights else None])
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("scoring", total=None)

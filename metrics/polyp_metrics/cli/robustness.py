@@ -33,7 +33,7 @@ def robustness(
     from polyp_metrics.robustness import score_robustness, write_report
     from polyp_metrics.robustness.report import check_report_folder
 
-    check_report_folder(out)
+    check_report_folder(out, clusters)
     folders = _named_folders(predictions)
     result = score_robustness(
         bench,

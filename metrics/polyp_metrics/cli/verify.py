@@ -35,6 +35,7 @@ def verify_segment(
     from polyp_metrics.segmentation import Protocol
     from polyp_metrics.verify.segmentation import verify_segmentation
 
+    check_not_inputs([json_path], [truth, prediction])
     verdict = verify_segmentation(truth, prediction, Protocol(protocol, threshold, hd95=hd95), missing)
     _report(verdict, table_format, json_path, f"The scores agree on every image ({verdict.result.summary['n']}).")
 

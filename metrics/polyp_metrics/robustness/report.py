@@ -13,8 +13,8 @@ from polyp_metrics.storage.files import write_atomic
 from polyp_metrics.storage.results import refuse_foreign_files
 
 
-def check_report_folder(out: Path | str) -> None:
-    refuse_foreign_files(Path(out) / "report.json", (".html", ".csv", ".tex"))
+def check_report_folder(out: Path | str, clusters: Path | None = None) -> None:
+    refuse_foreign_files(Path(out) / "report.json", (".html", ".csv", ".tex"), [clusters])
 
 
 def write_report(result: RobustnessResult, out: Path | str) -> Path:

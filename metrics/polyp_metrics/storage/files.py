@@ -11,6 +11,18 @@ from polyp_metrics.errors import InputError
 MAX_TEXT_BYTES = 2 * 2**30
 
 _PART_FILE = re.compile(r"\.[0-9a-f]{32}\.part")
+# How a `--json` result, a `--per-image` table, a `--froc` curve and a signed PNG begin.
+_OUR_RESULT = re.compile(
+    rb'\{\s*"schema": \d+,\s*"scored_by": "polyp-|name,group,dice,|threshold,fp_per_frame,'
+    rb"|\x89PNG.*Software\0polyp-jax ",
+    re.DOTALL,
+)
+# Frames, class lists and the like are looked for around a folder of annotations, not only in it.
+_READ_BESIDE_INPUTS = re.compile(
+    r".*\.(bmp|jpe?g|png|tiff?|np[yz]|ini|cfg|names|ya?ml|py)|(dataset|manifest)\.json|(lesion|video)_info\.csv"
+    r"|(classes|class_names|label_names|labelmap)\.txt",
+    re.IGNORECASE,
+)
 _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "@eadir"}
 
 
@@ -48,7 +60,30 @@ def remove_drafts(folder: Path) -> None:
 
 
 def check_not_inputs(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
-    for output in filter(None, outputs):
+    """Refuse an output that would replace an input, a file in an input folder, or another output.
+
+    A new file may be written in an input folder, and so may the same command's result when it is run again.
+    """
+    wanted = [output for output in outputs if output]
+    check_not_input_files(wanted, inputs)
+    places = [_place(output) for output in wanted]
+    for output, place in zip(wanted, places, strict=True):
+        if places.count(place) > 1:
+            raise InputError(
+                f"{output}: is named for two outputs, and one would be overwritten; give each its own file"
+            )
+        if not output.is_file() or _is_our_result(output):
+            continue
+        for folder in inputs:
+            if folder and folder.is_dir() and _holds(folder, output):
+                raise InputError(f"{output}: is in the input {folder}, and would be overwritten; write to another file")
+        if _READ_BESIDE_INPUTS.fullmatch(output.name):
+            raise InputError(f"{output}: may be read with the inputs, and would be overwritten; write to another file")
+
+
+def check_not_input_files(outputs: Iterable[Path], inputs: Sequence[Path | None]) -> None:
+    """The part of `check_not_inputs` that compares files, for outputs that are known to be ours."""
+    for output in outputs:
         if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
             raise InputError(f"{output}: is one of the inputs, and would be overwritten; write to another file")
 
@@ -80,3 +115,29 @@ def list_folder(folder: Path) -> list[Path]:
         raise InputError(f"{folder}: {'not a folder' if folder.exists() else 'no such folder'}")
     names = sorted(os.listdir(folder))
     return [folder / name for name in names if not name.startswith(".") and name.lower() not in _SYSTEM_FILES]
+
+
+def _place(path: Path) -> Path:
+    """What a rename to `path` replaces: a link itself, and not the file that it points to."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _is_our_result(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_OUR_RESULT.match(file.read(200)))
+
+
+def _holds(folder: Path, file: Path) -> bool:
+    """Whether `file` is under `folder`, or under anything that a link in it points to."""
+    parents = {parent for place in (_place(file), file.resolve()) for parent in place.parents}
+    waiting, seen = [folder], set()
+    while waiting:
+        if (path := Path(os.path.realpath(waiting.pop()))) in seen or not path.exists():
+            continue
+        seen.add(path)
+        if any(path.samefile(other) for other in (file, *parents)):
+            return True
+        if path.is_dir():
+            with os.scandir(path) as entries:
+                waiting += [Path(entry) for entry in entries if entry.is_symlink() or entry.is_dir()]
+    return False

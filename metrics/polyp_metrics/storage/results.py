@@ -11,7 +11,7 @@ import numpy as np
 
 from polyp_metrics import __version__
 from polyp_metrics.errors import InputError
-from polyp_metrics.storage.files import read_text, write_atomic
+from polyp_metrics.storage.files import check_not_input_files, read_text, write_atomic
 
 SCHEMA = 1
 
@@ -54,9 +54,13 @@ def read_result(path: Path | str) -> Result:
         raise InputError(f"{path}: not a result file ({type(error).__name__}: {error})") from error
 
 
-def refuse_foreign_files(result: Path, suffixes: Sequence[str]) -> None:
-    """The files of these suffixes beside `result` may be replaced only if it is an earlier result of ours."""
+def refuse_foreign_files(result: Path, suffixes: Sequence[str], inputs: Sequence[Path | None] = ()) -> None:
+    """The files of these suffixes beside `result` may be replaced only if it is an earlier result of ours.
+
+    Even then, none of them may be among the `inputs`.
+    """
     taken = [path for path in (result, *map(result.with_suffix, suffixes)) if path.exists()]
+    check_not_input_files(taken, inputs)
     if taken and not (result.is_file() and '"scored_by": "polyp-metrics' in read_text(result, 100)):
         raise InputError(f"{taken[0]}: is not from this command, and would be overwritten; choose another --out")
 
