@@ -7,7 +7,7 @@ from pathlib import Path
 from polyp_jax.adapters.segmenters import Specs, load_segmenters
 from polyp_jax.benchmark.builder import OnProgress, build
 from polyp_jax.benchmark.predictor import check_prediction_folder, predict, segment_file
-from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, Variants
+from polyp_jax.benchmark.variants import Variants
 from polyp_jax.data.synthetic import write_synthetic
 from polyp_jax.editing.change import Method
 from polyp_jax.editing.editor import Editor
@@ -28,7 +28,8 @@ def run(
     out: Folder,
     *,
     segmenters: Specs = ("unet",),
-    variants: Variants = DEFAULT_VARIANTS,
+    variants: Variants | None = None,
+    suite: str | None = None,
     limit: int | None = None,
     seed: int = 0,
     model: Folder | Editor | None = None,
@@ -62,6 +63,7 @@ def run(
         data,
         bench,
         variants=variants,
+        suite=suite,
         limit=limit,
         seed=seed,
         model=model,

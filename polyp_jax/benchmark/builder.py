@@ -17,7 +17,7 @@ from polyp_jax import __version__
 from polyp_jax.benchmark.draws import Recipe
 from polyp_jax.benchmark.folder import BenchmarkFolder
 from polyp_jax.benchmark.samples import make_samples
-from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, Variants, choose_recipes
+from polyp_jax.benchmark.variants import Variants, choose_recipes
 from polyp_jax.data.view_masks import check_views, read_view
 from polyp_jax.editing.change import Method
 from polyp_jax.editing.editor import METHOD_VERSION, Editor, editor_for
@@ -39,7 +39,8 @@ def build(
     data: Folder,
     out: Folder,
     *,
-    variants: Variants = DEFAULT_VARIANTS,
+    variants: Variants | None = None,
+    suite: str | None = None,
     limit: int | None = None,
     seed: int = 0,
     model: Folder | Editor | None = None,
@@ -51,7 +52,8 @@ def build(
 ) -> Manifest:
     """Edit the first `limit` frames of `data` into each variant. Calling it again continues where it stopped.
 
-    `variants` are names, or recipes of your own. `model` is a model folder or an `Editor`; None is the bundled model.
+    `suite` is `paper` or `full`, and `variants` are added to it: names, functions, folders or recipes of your own.
+    With neither, the suite is `paper`. `model` is a model folder or an `Editor`; None is the bundled model.
     `editor` is a method of `Editor`, by name or as an object; None is `diffusion`.
     `view` is a mask of the field of view for every frame, or a folder with masks for some.
     With `checks=False`, an edit is kept however it looks. `notes` are shown in every report.
@@ -60,11 +62,12 @@ def build(
     """
     with detect_lost_hosts(), ExitStack() as held:
         with sync_errors():
-            recipes = choose_recipes(variants)
             if limit is not None and limit < 1:
                 raise InputError(f"the limit must be at least 1, and is {limit}")
             frames, views = find_frames(Path(data)), None if view is None else Path(view)
             check_views(views, [frame.id for frame in frames])
+            recipes = choose_recipes(variants, suite, frames)
+            notes = [*notes, *(note for recipe in recipes.values() for note in recipe.notes)]
             frames, chosen = frames[:limit], editor_for(model, editor)
             with ThreadPoolExecutor(4) as pool:
                 sources = tuple(pool.map(lambda frame: _describe(frame, views), frames))

@@ -1,7 +1,7 @@
 """The loop that makes edits: plan each one, make it, check it, and draw it again if it fails."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,9 @@ class Draw:
     scene: Scene
     seeds: tuple[int, ...]  # one for each try that is allowed
     faults: tuple[str, ...] = ()  # the check that each earlier try failed
+    _: KW_ONLY
+    id: str = ""  # the frame's, in a benchmark
+    background: int = 0  # the seed of the one fill that the frame's edits share
 
     @property
     def seed(self) -> int:
@@ -55,10 +58,17 @@ Plan = Callable[[Draw], Change | Edit]
 
 @dataclass(frozen=True)
 class Recipe:
-    """A variant, and the function that makes it. See docs/extending.md."""
+    """A variant, and the function that makes it. See docs/extending.md.
+
+    Recipes that are `seeded_as` the same name get the same seeds, so the levels of a ladder differ in strength alone.
+    `notes` are shown in every report.
+    """
 
     variant: Variant
     plan: Plan
+    _: KW_ONLY
+    seeded_as: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from polyp_metrics.storage.manifest import (
     image_path,
     mask_path,
     read_manifest,
+    unlisted_folders,
     write_manifest,
 )
 
@@ -51,6 +52,11 @@ class BenchmarkFolder:
                 raise InputError(
                     f"{self.bench}: was built with {conflict}; repeat that command, or choose another --out"
                 )
+            if added := sorted(set(unlisted_folders(self.bench, stored)) & set(self.plan.variants)):
+                raise InputError(
+                    f"{self.bench / added[0]}: was added by hand, and would be overwritten. Move it out of the "
+                    "benchmark; to use its frames, then give its path among the --variants"
+                )
             samples = stored.samples
         else:
             shutil.rmtree(self._progress, ignore_errors=True)
@@ -58,13 +64,17 @@ class BenchmarkFolder:
 
     def finished(self) -> dict[tuple[str, str], Sample]:
         """The samples, by id and variant, that are recorded and whose files are all there."""
-        samples = list(read_manifest(self.bench, unfinished=True).samples)
+        samples = self._recorded(read_manifest(self.bench, unfinished=True))
+        return {(sample.id, sample.variant): sample for sample in samples if self._is_whole(sample)}
+
+    def _recorded(self, stored: Manifest) -> list[Sample]:
+        samples = list(stored.samples)
         for path in self._progress.glob("*.json"):
             try:
                 samples += msgspec.json.decode(path.read_bytes(), type=list[Sample])
             except msgspec.DecodeError:
                 continue  # A power cut can leave it empty; its samples are simply made again.
-        return {(sample.id, sample.variant): sample for sample in samples if self._is_whole(sample)}
+        return samples
 
     def record(self, samples: list[Sample]) -> None:
         """Call this after the samples' files are written."""
@@ -108,7 +118,9 @@ class BenchmarkFolder:
                 return f"another {label} ({str(before)[:12]}, not {str(now)[:12]})"
         if extra := [variant for variant in stored.variants if variant not in self.plan.variants]:
             return f"more variants ({', '.join(extra)})"
-        if changed := [name for name, variant in stored.definitions.items() if variant != self.plan.definitions[name]]:
+        # A function that failed on its first frame can be corrected.
+        begun = {sample.variant for sample in self._recorded(stored)}
+        if changed := sorted(name for name in begun if stored.definitions[name] != self.plan.definitions[name]):
             return f"another definition of {changed[0]}"
         planned = {source.id: source.sha256 for source in self.plan.sources}
         for source in stored.sources:

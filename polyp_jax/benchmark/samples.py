@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,15 +22,11 @@ def make_samples(
     editor: Editor, recipe: Recipe, frames: Sequence[tuple[Frame, Scene]], settings: Settings
 ) -> Iterator[tuple[Sample, Edit | None]]:
     """Each frame's sample of one variant, with its edit if it is kept."""
-    variant, ids = recipe.variant, {scene: frame.id for frame, scene in frames}
-    tries = range(DRAWS if settings.checks else 1)
-    draws = [
-        Draw(scene, tuple(sample_seed(settings.seed, frame.stem, scene, variant.name, each) for each in tries))
-        for frame, scene in frames
-    ]
+    variant = recipe.variant
+    draws = [_draw(frame, scene, recipe.seeded_as or variant.name, settings) for frame, scene in frames]
     for outcome in make_edits(editor, recipe.plan, draws):
         draw, edit = outcome.draw, outcome.edit
-        sample = Sample(ids[draw.scene], variant.name, draw.seed, redraws=draw.faults)
+        sample = Sample(draw.id, variant.name, draw.seed, redraws=draw.faults)
         if isinstance(edit, CannotEdit):
             yield replace(sample, verdict="rejected", reason=str(edit)), None
             continue
@@ -42,6 +39,12 @@ def make_samples(
             yield replace(sample, verdict="rejected", reason=edit.fault), None
         else:
             yield sample, edit
+
+
+def _draw(frame: Frame, scene: Scene, name: str, settings: Settings) -> Draw:
+    seed = partial(sample_seed, settings.seed, frame.stem, scene)
+    seeds = tuple(seed(name, each) for each in range(DRAWS if settings.checks else 1))
+    return Draw(scene, seeds, id=frame.id, background=seed("/background"))
 
 
 def sample_seed(seed: int, stem: str, scene: Scene, variant: str, draw: int = 0) -> int:

@@ -9,14 +9,39 @@ from typing import Annotated
 import typer
 
 import polyp_jax
-from polyp_jax.cli.options import SEGMENTER, Bench, Data, EditorName, Model, Out, Seed, Segmenters, WholeFrame
+from polyp_jax.cli.options import (
+    SEGMENTER,
+    Bench,
+    Data,
+    EditorName,
+    Model,
+    Out,
+    Precision,
+    Seed,
+    Segmenters,
+    WholeFrame,
+)
 from polyp_jax.cli.train import Coordinator, NumProcesses, ProcessId
 from polyp_jax.cli.view import View
 from polyp_metrics.cli.segment import ClustersOption
+from polyp_metrics.storage.manifest import read_manifest, unlisted_notes
 
-_VARIANTS = "healthy,sham,control,size-10,size-20,size-30,position-10,position-20"
-
-Variants = Annotated[str, typer.Option(metavar="A,B,...", help="The edits to make. `real` is always included.")]
+Variants = Annotated[
+    str | None,
+    typer.Option(
+        metavar="A,B,...",
+        help="The edits to make: names such as size-20 or defocus-3, a whole ladder such as defocus, your own "
+        "FILE.py:function, or a folder of frames made elsewhere. `real` is always included.",
+    ),
+]
+Suite = Annotated[
+    str | None,
+    typer.Option(
+        metavar="paper|full",
+        help="The paper's variants, or those and every ladder. --variants adds to it.  "
+        "[default: paper, or none with --variants]",
+    ),
+]
 Checks = Annotated[bool, typer.Option(help="Check each edit, and redraw or reject one that fails.")]
 Limit = Annotated[int | None, typer.Option(metavar="N", min=1, help="Use only the first N frames.")]
 
@@ -36,7 +61,8 @@ def run(
     data: Data,
     out: Out,
     segmenter: Segmenters = None,
-    variants: Variants = _VARIANTS,
+    suite: Suite = None,
+    variants: Variants = None,
     limit: Limit = None,
     seed: Seed = 0,
     model: Model = None,
@@ -44,19 +70,21 @@ def run(
     view: View = None,
     checks: Checks = True,
     whole_frame: WholeFrame = False,
+    precision: Precision = "float32",
     clusters: ClustersOption = None,
 ) -> None:
     """Edit the frames, segment them, and report the Dice that each edit costs."""
     from polyp_jax.cli.bars import Bars
     from polyp_metrics.cli.robustness import print_report
 
-    chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame)
+    chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame, precision=precision)
     with Bars() as bars:
         names = tuple(segmenter or ["unet"])
         result = polyp_jax.run(
             data,
             out,
             segmenters=names,
+            suite=suite,
             variants=variants,
             limit=limit,
             seed=seed,
@@ -72,7 +100,8 @@ def run(
 def build(
     data: Data,
     out: Out,
-    variants: Variants = _VARIANTS,
+    suite: Suite = None,
+    variants: Variants = None,
     limit: Limit = None,
     seed: Seed = 0,
     model: Model = None,
@@ -80,6 +109,7 @@ def build(
     view: View = None,
     checks: Checks = True,
     whole_frame: WholeFrame = False,
+    precision: Precision = "float32",
     coordinator: Coordinator = None,
     num_processes: NumProcesses = None,
     process_id: ProcessId = None,
@@ -89,12 +119,13 @@ def build(
     from polyp_jax.runtime.hosts import HostLost, join_hosts
 
     join_hosts(coordinator, num_processes, process_id)
-    chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame)
+    chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame, precision=precision)
     try:
         with Bars() as bars:
             manifest = polyp_jax.build(
                 data,
                 out,
+                suite=suite,
                 variants=variants,
                 limit=limit,
                 seed=seed,
@@ -108,6 +139,12 @@ def build(
         os._exit(1)
     typer.echo(f"{len(manifest.kept)} samples from {len(manifest.sources)} frames are in {out}")
     _print_rejections(sample.reason for sample in manifest.samples)
+    _print_notes([*(note for note in manifest.notes if note not in chosen.notes), *unlisted_notes(out, manifest)])
+
+
+def _print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        typer.echo(f"note: {note}", err=True)
 
 
 def _print_rejections(reasons: Iterable[str | None]) -> None:
@@ -128,6 +165,7 @@ def predict(
     with Bars() as bars:
         polyp_jax.predict(bench, out, segmenter=model, progress=bars)
     typer.echo(f"The predictions are in {out}")
+    _print_notes(unlisted_notes(bench, read_manifest(bench)))
     if model.prompted:
         typer.echo("They were prompted with boxes: score them with `polyp-metrics robustness --prompted NAME`.")
 
@@ -146,7 +184,6 @@ def augment(
     """Write a training set: the frames and their edits, in images/ and masks/. Never give it test frames."""
     from polyp_jax.benchmark.augmentation import EDITS
     from polyp_jax.cli.bars import Bars
-    from polyp_metrics.storage.manifest import read_manifest
 
     with Bars() as bars:
         stems = polyp_jax.augment(

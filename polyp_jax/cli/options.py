@@ -1,7 +1,7 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -26,6 +26,13 @@ EditorName = Annotated[
         metavar="NAME",
         help="How to edit. `diffusion` keeps the real tissue and paints what is uncovered, `warp` only bends it, "
         "`paste` is a baseline with no network, and `paper` is the paper's plain method.",
+    ),
+]
+Precision = Annotated[
+    Literal["float32", "bfloat16"],
+    typer.Option(
+        case_sensitive=False,
+        help="bfloat16 is meant for a GPU or TPU. It changes the pixels slightly, so one benchmark cannot mix the two.",
     ),
 ]
 Model = Annotated[

@@ -3,6 +3,7 @@
 The limits were set on held-out training frames, so that untouched tissue nearly always passes (docs/editing.md).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from polyp_jax.data.pixels import REFERENCE_SIDE, Image, Mask, Plane, blur_withi
 from polyp_jax.editing.change import Edit
 from polyp_jax.editing.geometry import exposes_cut
 from polyp_jax.editing.scene import Scene
+from polyp_metrics.storage.manifest import PolypMove
 
 OUT_OF_VIEW = "out of the field of view"
 CUT_EXPOSED = "a cut edge is exposed"
@@ -39,8 +41,7 @@ def find_fault(scene: Scene, edit: Edit) -> str | None:
     painted_outside = cv2.norm(image, scene.image, cv2.NORM_INF, (~scene.view).view(np.uint8)) or (
         bool(moves) and (mask & ~scene.view).any()
     )
-    area = sum(move.scale**2 * (scene.labels == label).sum() for label, move in enumerate(moves, start=1))
-    if painted_outside or mask.sum() < _LEAST_IN_VIEW * area:
+    if painted_outside or mostly_out_of_view(scene, moves, mask):
         return OUT_OF_VIEW
     if moves and exposes_cut(scene, moves):
         return CUT_EXPOSED
@@ -54,6 +55,11 @@ def find_fault(scene: Scene, edit: Edit) -> str | None:
     if look.detail < _LEAST_DETAIL:
         return FLAT
     return BLOTCHY if look.blotch > _MOST_BLOTCH else None
+
+
+def mostly_out_of_view(scene: Scene, moves: Sequence[PolypMove], mask: Mask) -> bool:
+    area = sum(move.scale**2 * (scene.labels == label).sum() for label, move in enumerate(moves, start=1))
+    return bool(mask.sum() < _LEAST_IN_VIEW * area)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,12 @@ def shifted(scene: Scene, shifts: Sequence[Shift]) -> tuple[PolypMove, ...]:
 
 def nudged(scene: Scene) -> tuple[PolypMove, ...]:
     """Half a pixel right and down: no change of attribute, but resampled as a real edit is."""
-    return tuple(_move(polyp, shift=(0.5 / polyp.box[2], 0.5 / polyp.box[3])) for polyp in scene.polyps)
+    return translated(scene, 0.5, 0.5)
+
+
+def translated(scene: Scene, right: float, down: float) -> tuple[PolypMove, ...]:
+    """All the polyps by the same pixels."""
+    return tuple(_move(polyp, shift=(right / polyp.box[2], down / polyp.box[3])) for polyp in scene.polyps)
 
 
 def part_of(move: PolypMove, share: float) -> PolypMove:

@@ -18,7 +18,8 @@ class Variant:
     but not the edit. `region` is what is scored: the whole frame, or only the hole that was filled on healthy tissue.
 
     `label` names the level in a few words, as in "blur of 1% of the view". A level with a `caveat` is one that the
-    editor does not make well, and the caveat is a sentence that says how.
+    editor does not make well, and the caveat is a sentence that says how. `digest` is the hash of a user's own
+    function or frames, so that a benchmark never mixes two versions of them.
     """
 
     kind: str
@@ -30,6 +31,7 @@ class Variant:
     region: Literal["frame", "hole"] = "frame"
     label: str = field(default="", compare=False)
     caveat: str = field(default="", compare=False)
+    digest: str = ""
 
     @property
     def name(self) -> str:
@@ -68,19 +70,19 @@ PAPER_VARIANTS = {
 
 # Kind: what is done, the label of a level, and the amounts of levels 1 to 5.
 _POLYP_LADDERS = {
-    "fade": ("the polyp faded towards the tissue around it", "{}% of its contrast gone", (20, 40, 60, 75, 90)),
+    "fade": ("the polyp faded towards the tissue around it", "{}% of its contrast gone", (20, 35, 50, 65, 80)),
     "hide": ("the polyp partly hidden by a fold", "{}% hidden", (15, 30, 45, 60, 75)),
 }
 _PICTURE_LADDERS = {
     "defocus": ("the picture out of focus", "blur of {}% of the view", (1, 1.5, 2.5, 4, 6)),
     "motion": ("the picture smeared by the scope's movement", "smear of {}% of the view", (1.5, 3, 5, 8, 12)),
-    "overexpose": ("the picture too bright", "{} times the light", (1.5, 2, 3, 4.5, 7)),
+    "overexpose": ("the picture too bright", "{} times the light", (1.5, 2, 3, 4, 5)),
     "underexpose": ("the picture too dark", "1/{} of the light", (2, 4, 8, 16, 32)),
     "cast": ("the white balance wrong", "colours {}% out of balance", (15, 30, 50, 80, 120)),
-    "glare": ("the lamp reflected by wet tissue", "glare on {}% of the view", (0.5, 1.5, 3, 6, 12)),
+    "glare": ("the lamp reflected by wet tissue", "glare on {}% of the view", (0.5, 1, 2, 4, 8)),
     "noise": ("sensor noise added", "noise of {} grey levels", (3, 5, 8, 12, 18)),
     "resolution": ("the picture at a lower resolution", "the view {} pixels wide", (256, 192, 128, 96, 64)),
-    "compression": ("the picture compressed", "JPEG quality {}", (50, 30, 20, 12, 7)),
+    "compression": ("the picture compressed", "JPEG quality {}", (50, 30, 20, 14, 10)),
 }
 AMOUNTS: dict[str, tuple[float, ...]] = {kind: row[2] for kind, row in (_POLYP_LADDERS | _PICTURE_LADDERS).items()}
 _PLACES = {"centre": "to the centre", "periphery": "to the periphery", "dark": "into the dark"}
