@@ -125,7 +125,8 @@ def _sd() -> dict[str, Settings]:
     """Sized for a few thousand frames. Like `compact`, an inpainter learns only what a first guess lacks."""
     autoencoder = LdmAutoencoderConfig((128, 256, 512, 512), latent_channels=4, scaling_factor=0.18215)
     unet, betas = UNetConfig((96, 192, 192), 2, (1, 2)), (0.00085, 0.012)  # the betas are Stable Diffusion's
-    inpainter = DenoiserConfig(unet, 4, "smooth", 256, 512, "v", betas, grain=4.0, first_guess="folds", latent_factor=8)
+    inpainter = DenoiserConfig(unet, 4, "smooth", 256, 512, "v", betas, whiten=False, latent_factor=8)
+    inpainter = replace(inpainter, grain=4.0, first_guess="folds")
     base = Settings(inpainter, 256, 512, 30_000, 32, 2e-4, "adamw", 0.01, 500, 0.9995, precision="bfloat16")
     blender = replace(inpainter, condition="none", start=200, first_guess=msgspec.UNSET)
     return {

@@ -36,9 +36,9 @@ def theirs(model: diffusers.AutoencoderKL, pixels: np.ndarray, latent: np.ndarra
         torch.tensor(each, dtype=model.dtype).view(1, -1, 1, 1)
         for each in (config.latents_mean or config.shift_factor or 0, config.latents_std or 1)
     )
-    encoded = model.encode(torch.tensor(pixels, dtype=model.dtype).permute(0, 3, 1, 2)).latent_dist.mode()
+    encoded = model.encode(torch.tensor(pixels, dtype=model.dtype).permute(0, 3, 1, 2).contiguous()).latent_dist.mode()
     encoded = (encoded - mean) * config.scaling_factor / std
-    given = encoded if latent is None else torch.tensor(latent, dtype=model.dtype).permute(0, 3, 1, 2)
+    given = encoded if latent is None else torch.tensor(latent, dtype=model.dtype).permute(0, 3, 1, 2).contiguous()
     decoded = model.decode(given * std / config.scaling_factor + mean).sample
     return encoded.permute(0, 2, 3, 1).numpy(), decoded.permute(0, 2, 3, 1).numpy()
 
@@ -80,7 +80,10 @@ def main() -> None:
         worst += rows["ours against diffusers"]
         if options.float64:
             exact = theirs(model.double(), pixels, reference[0])
-            rows |= {"ours against float64": errors(found, exact), "diffusers against float64": errors(reference, exact)}
+            rows |= {
+                "ours against float64": errors(found, exact),
+                "diffusers against float64": errors(reference, exact),
+            }
         for name, (encoding, decoding) in rows.items():
             print(f"{path.name}, {name}: encoding {encoding:.1e}, decoding {decoding:.1e}", flush=True)
     raise SystemExit(0 if np.max(worst) <= TOLERANCE else 1)
