@@ -4,7 +4,7 @@ python tools/checks/check_autoencoder.py FRAME [FRAME ...]
 python tools/checks/check_autoencoder.py FRAME --source FOLDER --side 512 --float64
 
 An error is the largest absolute difference: of the latent that is diffused, and of pixels from -1 to 1 that both sides
-decode from diffusers' latent. Above 1e-4 the exit status is 1. `--float64` shows how much of that is float32's rounding.
+decode from diffusers' latent. Above 1e-4 the exit status is 1. `--float64` shows how much of that is rounding.
 """
 
 import argparse
