@@ -121,7 +121,10 @@ def _view_scores(
     for score in VIEW_SCORES:
         values = {name: value for name, each in scored.items() if (value := each[score.name]) is not None}
         clusters = [cluster_of[name] for name in values]
-        mean = resampling.bootstrap_mean(list(values.values()), clusters=clusters, seed=seed, span=score.range)
+        # No verdict rests on these, and no edit collapses to the end of their range.
+        mean = resampling.bootstrap_mean(
+            list(values.values()), clusters=clusters, seed=seed, span=score.range, failure=0
+        )
         entries |= {score.name: mean.value, f"{score.name}_ci": mean.interval}
     if not vectors or len(scored) < 2:
         return entries | dict.fromkeys([FRECHET.name, KID.name, f"{KID.name}_ci"])

@@ -11,7 +11,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from polyp_metrics.stats import limits
 from polyp_metrics.stats.clusters import number_labels
+from polyp_metrics.stats.limits import Span
 from polyp_metrics.storage.results import defined
 
 Statistic = Callable[[np.ndarray], np.ndarray]
@@ -22,9 +24,10 @@ Clusters = Sequence[Hashable] | None
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95
-METHOD = "95% BCa bootstrap, widened by Student's t"
+METHOD = "95% BCa bootstrap, widened by empirical likelihood for failures that the sample may have missed"
 FEWEST_CLUSTERS = 10
-"""With fewer clusters than this, resampling alone gives too narrow an interval, and no verdict on noise is given."""
+"""With fewer clusters than this, no verdict on noise is given."""
+_ANY = (-np.inf, np.inf)
 _DRAWS_AT_ONCE = 2_000_000
 
 
@@ -58,26 +61,29 @@ def bootstrap(
     seed: int = 0,
     resamples: int = RESAMPLES,
     confidence: float = CONFIDENCE,
-    span: tuple[float, float] = (-np.inf, np.inf),
+    span: Span = _ANY,
+    failure: float | None = None,
 ) -> Estimate:
     """`statistic` of the summed rows of `counts`, with an interval from resampling whole clusters.
 
-    `span` holds the values that the statistic can take. An interval is never widened beyond it.
+    `span` holds the values that the statistic can take. The interval stays inside it, and allows for rare clusters
+    anywhere in it. `failure` limits how far from the value those may lie.
     """
     rows = _sum_clusters(counts, clusters)
-    value = defined(_evaluate(statistic, np.ones((1, len(rows))), rows)[0])
+    value = _total(statistic, rows)
     if value is None or len(rows) < 2:
         return Estimate(value)
     batches = enumerate(_batch_sizes(resamples, len(rows)))
     scores = np.concatenate([_evaluate(statistic, _draw(len(rows), size, seed, i), rows) for i, size in batches])
-    scores = scores[np.isfinite(scores)]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        leave_one_out = np.asarray(statistic(rows.sum(axis=0) - rows), np.float64)
-    low, high = np.quantile(scores, _bca_levels(value, scores, leave_one_out, confidence))
+    values = _cluster_values(statistic, rows, value)
+    found = [
+        limits.bca_limits(value, scores[np.isfinite(scores)], values, confidence),
+        limits.likelihood_limits(values, _unseen(value, values, span, failure), confidence),
+    ]
     if len(rows) < FEWEST_CLUSTERS:
-        reach = _jackknife_reach(leave_one_out, confidence)
-        low, high = min(low, max(value - reach, span[0])), max(high, min(value + reach, span[1]))
-    return Estimate(value, (float(low), float(high)))
+        found.append(limits.student_limits(values, confidence))
+    low, high = np.clip([np.min(found), np.max(found)], *span)
+    return Estimate(value, (min(float(low), value), max(float(high), value)))
 
 
 def bootstrap_mean(
@@ -86,10 +92,14 @@ def bootstrap_mean(
     clusters: Clusters = None,
     seed: int = 0,
     resamples: int = RESAMPLES,
-    span: tuple[float, float] = (-np.inf, np.inf),
+    span: Span = _ANY,
+    failure: float | None = None,
 ) -> Estimate:
     """The mean of `values` and its interval."""
-    return bootstrap(mean_counts(values), mean_of_counts, clusters=clusters, seed=seed, resamples=resamples, span=span)
+    rows = mean_counts(values)
+    return bootstrap(
+        rows, mean_of_counts, clusters=clusters, seed=seed, resamples=resamples, span=span, failure=failure
+    )
 
 
 def compare(
@@ -100,32 +110,51 @@ def compare(
     clusters: Clusters = None,
     seed: int = 0,
     resamples: int = RESAMPLES,
+    span: Span = _ANY,
+    failure: float | None = None,
 ) -> Comparison:
     """Compare two methods whose counts describe the same frames or videos, in the same order.
 
-    The interval resamples both with the same draws. The p-value comes from swapping the methods within random
-    clusters, which is a paired permutation test.
+    The interval resamples both with the same draws. `span` holds the values that the difference can take. `failure` is
+    how far apart the methods may be on a rare cluster. It defaults to the size of the scores, so give it for drops.
     """
     pairs = _sum_clusters(np.stack([first, second], axis=1), clusters)
+    one, other = (_total(statistic, pairs[:, side]) for side in (0, 1))
+    if one is None or other is None:
+        return Comparison(one, other, Estimate(None), None)
+    if failure is None:
+        sides = [_cluster_values(statistic, pairs[:, side], value) for side, value in enumerate((one, other))]
+        failure = limits.largest_unseen(np.concatenate(sides))
+    difference = bootstrap(pairs, _gap(statistic), seed=seed, resamples=resamples, span=span, failure=failure)
+    p = p_value(pairs[:, 0], pairs[:, 1], statistic, seed=seed, resamples=resamples)
+    return Comparison(one, other, difference, p)
 
-    def gap(sums: np.ndarray) -> np.ndarray:
-        return statistic(sums[:, 0]) - statistic(sums[:, 1])
 
-    difference = bootstrap(pairs, gap, seed=seed, resamples=resamples)
-    everything = np.ones((1, len(pairs)))
-    one, other = (defined(_evaluate(statistic, everything, pairs[:, side])[0]) for side in (0, 1))
-    if difference.value is None or difference.interval is None:
-        return Comparison(one, other, difference, None)
-    both_orders, as_extreme, valid = np.concatenate([pairs, pairs[:, ::-1]]), 0, 0
-    for orders in _swaps(len(pairs), resamples, seed):
-        gaps = _evaluate(gap, orders, both_orders)
-        as_extreme += int(np.count_nonzero(np.abs(gaps) >= abs(difference.value) - 1e-12))
+def p_value(
+    first: np.ndarray,
+    second: np.ndarray,
+    statistic: Statistic,
+    *,
+    clusters: Clusters = None,
+    seed: int = 0,
+    resamples: int = RESAMPLES,
+) -> float | None:
+    """A two-sided paired permutation test, which swaps the methods within random clusters."""
+    pairs, gap = _sum_clusters(np.stack([first, second], axis=1), clusters), _gap(statistic)
+    if len(pairs) < 2 or (observed := _total(gap, pairs)) is None:
+        return None
+    sums, change, as_extreme, valid = pairs.sum(axis=0), pairs[:, 1] - pairs[:, 0], 0, 0
+    for swapped in _swaps(len(pairs), resamples, seed):
+        moved = np.tensordot(swapped.astype(np.float64), change, axes=1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            gaps = statistic(sums[0] + moved) - statistic(sums[1] - moved)
+        as_extreme += int(np.count_nonzero(np.abs(gaps) >= abs(observed) - 1e-12))
         valid += int(np.count_nonzero(np.isfinite(gaps)))
-    return Comparison(one, other, difference, (as_extreme + 1) / (valid + 1))
+    return (as_extreme + 1) / (valid + 1)
 
 
 def widen_unanimous_rate(rate: Estimate, clusters: int) -> Estimate:
-    """No alarm in 40 frames resamples to [0, 0], which claims too much. Use the exact binomial bound there."""
+    """A rate of exactly 0 or 1, such as no alarm in 40 frames, gets the exact binomial bound."""
     if rate.interval is None or rate.value not in (0, 1):
         return rate
     bound = ((1 - CONFIDENCE) / 2) ** (1 / clusters)
@@ -140,6 +169,29 @@ def mean_counts(values: Sequence[float] | np.ndarray) -> np.ndarray:
 def mean_of_counts(sums: np.ndarray) -> np.ndarray:
     """The statistic that goes with `mean_counts`."""
     return sums[:, 0] / sums[:, 1]
+
+
+def _gap(statistic: Statistic) -> Statistic:
+    return lambda sums: statistic(sums[:, 0]) - statistic(sums[:, 1])
+
+
+def _total(statistic: Statistic, rows: np.ndarray) -> float | None:
+    return defined(_evaluate(statistic, np.ones((1, len(rows))), rows)[0])
+
+
+def _cluster_values(statistic: Statistic, rows: np.ndarray, value: float) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return limits.cluster_values(value, np.asarray(statistic(rows.sum(axis=0) - rows), np.float64))
+
+
+def _unseen(value: float, values: np.ndarray, span: Span, failure: float | None) -> Span:
+    """Where a cluster outside the sample may lie. An open end of the range says nothing about that."""
+    low, high = span
+    if failure is not None:
+        return max(low, value - failure), min(high, value + failure)
+    if low >= 0:
+        high = min(high, limits.largest_unseen(values))
+    return low if np.isfinite(low) else value, high if np.isfinite(high) else value
 
 
 def _evaluate(statistic: Statistic, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -162,19 +214,14 @@ def _sum_clusters(counts: np.ndarray, clusters: Clusters) -> np.ndarray:
 def _swaps(n: int, resamples: int, seed: int) -> Iterator[np.ndarray]:
     """Which clusters swap their methods: in every way but the observed one if those are few, or else at random."""
     if 2**n <= resamples:
-        yield _orders(np.arange(1, 2**n)[:, None] >> np.arange(n) & 1)
+        yield np.arange(1, 2**n)[:, None] >> np.arange(n) & 1
     else:
         yield from (_random_swaps(n, size, seed, i) for i, size in enumerate(_batch_sizes(resamples, 2 * n)))
 
 
 @lru_cache(maxsize=4)  # A report compares every pair of segmenters over the same frames.
 def _random_swaps(n: int, size: int, seed: int, batch: int) -> np.ndarray:
-    return _orders(np.random.default_rng([seed, batch, 1]).integers(2, size=(size, n)))
-
-
-def _orders(swapped: np.ndarray) -> np.ndarray:
-    """Weights for the clusters in their own order, and then for the clusters swapped."""
-    return np.hstack([1 - swapped, swapped]).astype(np.uint8)
+    return np.random.default_rng([seed, batch, 1]).integers(2, size=(size, n)).astype(np.uint8)
 
 
 def _batch_sizes(resamples: int, width: int) -> Iterator[int]:
@@ -187,31 +234,3 @@ def _draw(n: int, size: int, seed: int, batch: int) -> np.ndarray:
     """How often each of `n` clusters is picked, in each of `size` resamples."""
     picks = np.random.default_rng([seed, batch]).integers(n, size=(size, n)) + n * np.arange(size)[:, None]
     return np.bincount(picks.ravel(), minlength=size * n).reshape(size, n).astype(np.uint8)
-
-
-def _jackknife_reach(leave_one_out: np.ndarray, confidence: float) -> float:
-    """Half of Student's interval. A resampled mean never leaves the range of its clusters, but the truth may."""
-    from scipy.special import stdtrit
-
-    known = leave_one_out[np.isfinite(leave_one_out)]
-    n = len(known)
-    return float(stdtrit(n - 1, (1 + confidence) / 2) * np.sqrt((n - 1) * known.var())) if n > 1 else 0.0
-
-
-def _bca_levels(value: float, scores: np.ndarray, leave_one_out: np.ndarray, confidence: float) -> np.ndarray:
-    """Which quantiles of the resampled scores bound the interval.
-
-    Dice is skewed, with most frames high and a few at 0, so the plain percentiles cover too seldom. BCa corrects for
-    bias and skew, and Student's t in place of the normal quantile widens the interval for few clusters.
-    """
-    from scipy.special import ndtr, ndtri, stdtrit  # Slow to import, and most commands draw no interval.
-
-    n = len(leave_one_out)
-    ties = np.abs(scores - value) < 1e-12
-    bias = ndtri(np.clip(np.mean((scores < value) & ~ties) + np.mean(ties) / 2, 0.001, 0.999))
-    known = leave_one_out[np.isfinite(leave_one_out)]
-    influence = known.mean() - known if len(known) else known
-    scatter = np.sum(influence**2)
-    acceleration = np.sum(influence**3) / (6 * scatter**1.5) if scatter > 1e-24 else 0.0
-    z = bias + np.array([-1, 1]) * np.sqrt(n / (n - 1)) * stdtrit(n - 1, (1 + confidence) / 2)
-    return ndtr(bias + z / np.maximum(1 - acceleration * z, 1e-9))

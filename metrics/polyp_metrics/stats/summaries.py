@@ -13,7 +13,7 @@ from polyp_metrics.stats.tables import Cell, Table
 from polyp_metrics.storage.results import Result
 
 COMPARISON_HEADINGS = ("Score", "n", "A", "B", "A - B", "p")
-_ENOUGH_CLUSTERS = 60  # Below this, intervals on skewed drops covered the truth under 93% of the time in simulation.
+_ENOUGH_CLUSTERS = 60  # Below this, much of an interval's width is the allowance for unseen failures.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +33,23 @@ class Resampler:
         """The `<name>_ci` entries of the first method."""
         rows, seed = self.rows[0], self.seed
         return {
-            f"{score.name}_ci": bootstrap(rows, self._statistic(score), seed=seed, span=score.range).interval
+            f"{score.name}_ci": bootstrap(rows, self.statistic(score), seed=seed, span=score.range).interval
             for score in self.scores
         }
 
     def comparison(self) -> dict[str, Any]:
         first, second = self.rows
         return {
-            score.name: comparison_entry(compare(first, second, self._statistic(score), seed=self.seed), self.n)
+            score.name: comparison_entry(
+                compare(first, second, self.statistic(score), seed=self.seed, span=score.drop_range), self.n
+            )
             for score in self.scores
         }
 
     def describe(self) -> dict[str, Any]:
         return {"intervals": METHOD, "resampled_by": self.resampled_by, "resamples": RESAMPLES, "seed": self.seed}
 
-    def _statistic(self, score: Score) -> Statistic:
+    def statistic(self, score: Score) -> Statistic:
         return lambda sums: score.compute(self.counts_of(sums))
 
 
