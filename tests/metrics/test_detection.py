@@ -183,9 +183,10 @@ def test_the_command_resamples_and_compares_whole_videos(write, tmp_path, polyp_
     assert done.status == 0 and "Paired comparison by video" in done.out
     result = json.loads((tmp_path / "r.json").read_text())
     low, high = result["summary"]["recall_ci"]
-    assert 0.9 <= low < 0.95 < high <= 1
+    assert 0.5 <= low < 0.95 < high <= 1
     compared = result["details"]["comparison"]["summary"]
-    assert (compared["recall"]["difference"], *compared["recall"]["difference_ci"]) == pytest.approx((0.5,) * 3)
+    low, high = compared["recall"]["difference_ci"]
+    assert 0 < low < compared["recall"]["difference"] == pytest.approx(0.5) and high <= 1
     assert compared["ap50"]["second"] == pytest.approx(46 / 101)
 
 

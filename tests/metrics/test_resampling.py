@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
+from polyp_metrics.stats.limits import likelihood_limits
 from polyp_metrics.stats.resampling import bootstrap, bootstrap_mean, compare, mean_counts, mean_of_counts
+from polyp_metrics.stats.verdicts import beyond_noise, holm
 
 
 def skewed_drops(generator, n):
@@ -17,10 +19,10 @@ def test_an_interval_agrees_with_scipys_bca():
 
 
 @pytest.mark.parametrize("n", [60, 100, pytest.param(622, marks=pytest.mark.slow)])
-def test_intervals_cover_the_true_drop_93_to_97_per_cent_of_the_time(n):
+def test_intervals_cover_the_true_drop_93_to_98_per_cent_of_the_time(n):
     generator = np.random.default_rng(n)
-    intervals = [bootstrap_mean(skewed_drops(generator, n)).interval for _ in range(1500)]
-    assert 0.93 <= np.mean([low <= 0.125 * 0.5 <= high for low, high in intervals]) <= 0.97
+    intervals = [bootstrap_mean(skewed_drops(generator, n), span=(-1, 1)).interval for _ in range(1500)]
+    assert 0.93 <= np.mean([low <= 0.125 * 0.5 <= high for low, high in intervals]) <= 0.98
 
 
 def test_clustered_intervals_cover_the_truth_where_independent_ones_do_not():
@@ -49,9 +51,10 @@ def test_the_p_value_agrees_with_scipys_exact_permutation_test():
     first = generator.random(12)
     second = first + generator.normal(0.03, 0.05, 12)
     exact = stats.permutation_test((first, second), lambda a, b: np.mean(a - b), permutation_type="samples")
-    outcome = compare(mean_counts(first), mean_counts(second), mean_of_counts, resamples=20_000)
+    outcome = compare(mean_counts(first), mean_counts(second), mean_of_counts, resamples=20_000, failure=1)
     assert outcome.p_value == pytest.approx(exact.pvalue, abs=0.01)
-    assert outcome.difference.interval == pytest.approx(bootstrap_mean(first - second, resamples=20_000).interval)
+    alone = bootstrap_mean(first - second, resamples=20_000, failure=1)
+    assert outcome.difference.interval == pytest.approx(alone.interval)
 
 
 @pytest.mark.parametrize("n", [2, 3, 5, 9])
@@ -62,3 +65,45 @@ def test_a_few_clusters_get_students_interval_and_the_exact_p_value(n):
     assert interval == pytest.approx((low, high), abs=0.15 * (high - low))
     assert interval[0] <= low + 1e-12 and interval[1] >= high - 1e-12
     assert compare(mean_counts(values), mean_counts(0 * values), mean_of_counts).p_value == 2 / 2**n
+
+
+@pytest.mark.parametrize("n", [10, 16, 30, 60])
+@pytest.mark.parametrize("collapsing", [0.03, 0.06, 0.2])
+def test_intervals_cover_the_true_drop_when_a_few_frames_collapse(n, collapsing):
+    generator = np.random.default_rng(n)
+    collapsed = generator.random((300, n)) < collapsing
+    samples = np.where(collapsed, generator.uniform(0.6, 0.95, (300, n)), generator.normal(0, 0.01, (300, n)))
+    intervals = [bootstrap_mean(drops, span=(-1, 1), resamples=500).interval for drops in samples]
+    assert np.mean([low <= collapsing * 0.775 <= high for low, high in intervals]) >= 0.93
+
+
+def test_the_likelihood_limit_agrees_with_a_general_optimiser():
+    values = np.array([0.0, 0.01, -0.02, 0.4, 0.03, 0.0, 0.1, -0.05, 0.02, 0.7, 0.0, 0.01])
+    support, threshold = np.append(values, 1), stats.t.ppf(0.975, 11) ** 2
+    rules = [
+        {"type": "eq", "fun": lambda shares: shares.sum() - 1},
+        {"type": "ineq", "fun": lambda shares: threshold + 2 * np.log(12 * shares[:12]).sum()},
+    ]
+    best = optimize.minimize(lambda p: -p @ support, np.full(13, 1 / 13), bounds=[(1e-9, 1)] * 13, constraints=rules)
+    assert likelihood_limits(values, (-1, 1), 0.95)[1] == pytest.approx(-best.fun, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_paired_interval_holds_its_value_and_stays_in_the_range(seed):
+    generator = np.random.default_rng(seed)
+    first, second = generator.beta(0.3, 0.1, (2, generator.integers(2, 15)))
+    found = compare(mean_counts(first), mean_counts(1 - second), mean_of_counts, span=(-1, 1)).difference
+    assert -1 <= found.interval[0] <= found.value <= found.interval[1] <= 1
+
+
+def test_holm_gives_the_values_worked_by_hand():
+    assert holm([0.01, None, 0.04, 0.03, 0.005, 0.6]) == pytest.approx([0.04, None, 0.09, 0.09, 0.025, 0.6])
+
+
+@pytest.mark.parametrize(
+    ("lead", "n", "verdict"), [(0.5, 9, None), (0.5, 10, True), (0.02, 30, False), (0.02, 300, True)]
+)
+def test_a_small_steady_lead_needs_enough_frames_to_rule_out_a_rare_failure(lead, n, verdict):
+    second = np.random.default_rng(0).uniform(0.4, 0.5, n)
+    outcome = compare(mean_counts(second + lead), mean_counts(second), mean_of_counts, span=(-1, 1), failure=1)
+    assert outcome.p_value < 0.01 and beyond_noise(outcome.difference, outcome.p_value, n) is verdict

@@ -95,7 +95,7 @@ def command(*arguments):
 def test_a_perfect_segmenter_drops_nothing_and_raises_no_alarm(tmp_path):
     groups = score(tmp_path, perfect).scores.groups["m"]
     for variant in ("control", "size-20", "position-20"):
-        assert [groups[variant][key] for key in ("dice", "drop", "drop_ci", "net_drop")] == [1, 0, (0, 0), 0]
+        assert [groups[variant][key] for key in ("dice", "drop", "net_drop")] == [1, 0, 0]
     assert [groups["healthy"][key] for key in ("n", "dice", "drop", "fpr", "alarm_rate")] == [3, None, None, 0, 0]
     assert groups["healthy"]["alarm_rate_ci"] == pytest.approx(tuple(binomtest(0, 3).proportion_ci()))
 

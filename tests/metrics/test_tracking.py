@@ -215,9 +215,9 @@ def test_the_command_resamples_and_compares_whole_videos(write, tmp_path, polyp_
     assert done.status == 0 and done.out.count(r"\begin{tabular}") == 2
     result = json.loads((tmp_path / "r.json").read_text())
     low, high = result["summary"]["mota_ci"]
-    assert 0.9 <= low < 0.95 < high <= 1 and result["protocol"]["resampled_by"] == "video"
+    assert 0.5 <= low < 0.95 < high <= 1 and result["protocol"]["resampled_by"] == "video"
     mota = result["details"]["comparison"]["summary"]["mota"]
-    assert (mota["difference"], *mota["difference_ci"]) == pytest.approx((0.5, 0.5, 0.5))
+    assert 0 < mota["difference_ci"][0] < mota["difference"] == pytest.approx(0.5)
     assert mota["p_value"] == pytest.approx(2 / 2**8, abs=0.006)
 
 

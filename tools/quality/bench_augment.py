@@ -59,7 +59,7 @@ def main() -> None:
     rows = [
         [str(name), int(chosen.sum())]
         + [", ".join(f"{score:.3f}" for score in dice[arm][:, chosen].mean(1)) for arm in ARMS]
-        + [bootstrap_mean((dice[arm] - dice["real"])[:, chosen].mean(0)) for arm in ARMS[1:]]
+        + [bootstrap_mean((dice[arm] - dice["real"])[:, chosen].mean(0), span=DICE.drop_range) for arm in ARMS[1:]]
         for name, chosen in groups.items()
     ]
     header = ["Test frames", "n", "Real", "+ paste", "+ diffusion", "Gain, paste", "Gain, diffusion"]

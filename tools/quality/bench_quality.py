@@ -31,11 +31,18 @@ PROBED = {"size and position": MOVED, "healthy": ("healthy",), "sham": ("sham",)
 FEWEST_FRAMES = 15  # for a probe or a KID
 
 
+def span_of(row: str) -> tuple[float, float]:
+    """The values that a row can take, from the unit in its name. The other rows are ratios."""
+    spans = {"points": (-100, 100), "%": (0, 100), "correlation": (-1, 1)}
+    return next((span for unit, span in spans.items() if unit in row), (0, np.inf))
+
+
 def column(frames: Sequence[Scores]) -> Iterator[tuple[str, Cell]]:
     yield "Frames", len(frames)
     for name in sorted({name for frame in frames for name in frame.values}):
         found = [(value, index) for index, frame in enumerate(frames) for value in frame.values.get(name, ())]
-        yield name, bootstrap_mean([value for value, _ in found], clusters=[index for _, index in found])
+        values, indices = zip(*found, strict=True)
+        yield name, bootstrap_mean(values, clusters=indices, span=span_of(name))
     for kind, variants in PROBED.items():
         found = [(f.features[v], str(index)) for index, f in enumerate(frames) for v in variants if v in f.features]
         if len(set(sources := [source for _, source in found])) >= FEWEST_FRAMES:

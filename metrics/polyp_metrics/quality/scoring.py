@@ -41,7 +41,8 @@ def score_quality(
     `clusters` is a CSV file that groups frames by video or patient.
     """
     pairs, notes = find_pairs(Path(real), Path(edited))
-    labels = read_clusters(Path(clusters), [pair.id for pair in pairs]) if clusters else {}
+    sets = {pair.id: pair.dataset for pair in pairs}
+    labels = read_clusters(clusters, list(sets), sets) if clusters else {}
     extractor = None if features is None else load_extractor(features, weights)
     edits, vectors = _score_edits(pairs, extractor, progress)
     cluster_of = join_frames({each.pair.id: each.source_hash for each in edits}, labels)

@@ -15,7 +15,7 @@ from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.scores import FPR, LESION_RECALL
 from polyp_metrics.stats import resampling
 from polyp_metrics.stats.scores import Score
-from polyp_metrics.stats.summaries import comparison_entry, mean_of_defined
+from polyp_metrics.stats.summaries import compare_score, comparison_entry, mean_of_defined
 from polyp_metrics.storage.results import Result, defined
 
 
@@ -94,7 +94,7 @@ def compare_methods(
     def compare(score: Score, images: Sequence[ImageScores]) -> dict[str, Any]:
         one, other, statistic, labels = paired_rows(score, images, second, protocol, bootstrap)
         return comparison_entry(
-            resampling.compare(one, other, statistic, clusters=labels, seed=bootstrap.seed), len(one)
+            compare_score(score, one, other, statistic, clusters=labels, seed=bootstrap.seed), len(one)
         )
 
     names = {image.name for image in second}

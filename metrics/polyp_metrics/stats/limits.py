@@ -4,11 +4,13 @@ Scores are skewed: most frames barely change and a few collapse. A small sample 
 resampling cannot draw what is not there. So two of the rules also look at where an unseen cluster could lie.
 """
 
+from statistics import NormalDist
+
 import numpy as np
 
 Span = tuple[float, float]
 
-_MISSED = 0.07  # A failure that a sample lacks this often is allowed for, which keeps the coverage at 93%.
+_MISSED = 0.07  # A failure that a sample lacks this often is allowed for, at the very end of the range.
 _HEAVY_TAIL = 3  # An error such as FPR stays far below the top of its range. An unseen one is this times the largest.
 
 
@@ -58,7 +60,7 @@ def _highest_mean(values: np.ndarray, unseen: float, confidence: float) -> float
     # The dual of "the largest mean whose likelihood ratio passes". Each pivot gives a bound, and the least is tight.
     pivots = np.geomspace(1e-4, 1e3, 72)
     gaps = np.log(pivots[:, None] + (top - values) / (top - mean)).mean(axis=1)
-    likely = top + (top - mean) * np.min(pivots - np.exp(gaps - _student(n, confidence) ** 2 / (2 * n)))
+    likely = top + (top - mean) * np.min(pivots - np.exp(gaps - NormalDist().inv_cdf((1 + confidence) / 2) ** 2 / (2 * n)))
     # The ratio's threshold is asymptotic, and too kind to a sample with no failure at all. That case has a closed form.
     missed_share = 1 - (_MISSED * (1 - confidence) / 0.05) ** (1 / n)
     return max(min(likely, top), mean + missed_share * (unseen - mean))

@@ -145,7 +145,7 @@ def p_value(
         return None
     sums, change, as_extreme, valid = pairs.sum(axis=0), pairs[:, 1] - pairs[:, 0], 0, 0
     for swapped in _swaps(len(pairs), resamples, seed):
-        moved = np.tensordot(swapped.astype(np.float64), change, axes=1)
+        moved = np.tensordot(swapped, change, axes=1)
         with np.errstate(divide="ignore", invalid="ignore"):
             gaps = statistic(sums[0] + moved) - statistic(sums[1] - moved)
         as_extreme += int(np.count_nonzero(np.abs(gaps) >= abs(observed) - 1e-12))
@@ -196,7 +196,7 @@ def _unseen(value: float, values: np.ndarray, span: Span, failure: float | None)
 
 def _evaluate(statistic: Statistic, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(statistic(np.tensordot(weights.astype(np.float64), rows, axes=1)), np.float64)
+        return np.asarray(statistic(np.tensordot(weights, rows, axes=1)), np.float64)
 
 
 def _sum_clusters(counts: np.ndarray, clusters: Clusters) -> np.ndarray:
@@ -221,7 +221,7 @@ def _swaps(n: int, resamples: int, seed: int) -> Iterator[np.ndarray]:
 
 @lru_cache(maxsize=4)  # A report compares every pair of segmenters over the same frames.
 def _random_swaps(n: int, size: int, seed: int, batch: int) -> np.ndarray:
-    return np.random.default_rng([seed, batch, 1]).integers(2, size=(size, n)).astype(np.uint8)
+    return np.random.default_rng([seed, batch, 1]).integers(2, size=(size, n)).astype(np.float64)
 
 
 def _batch_sizes(resamples: int, width: int) -> Iterator[int]:
@@ -229,8 +229,8 @@ def _batch_sizes(resamples: int, width: int) -> Iterator[int]:
     return (min(step, resamples - start) for start in range(0, resamples, step))
 
 
-@lru_cache(maxsize=8)  # A report draws hundreds of intervals over the same frames.
+@lru_cache(maxsize=6)  # A report draws hundreds of intervals over the same frames.
 def _draw(n: int, size: int, seed: int, batch: int) -> np.ndarray:
     """How often each of `n` clusters is picked, in each of `size` resamples."""
     picks = np.random.default_rng([seed, batch]).integers(n, size=(size, n)) + n * np.arange(size)[:, None]
-    return np.bincount(picks.ravel(), minlength=size * n).reshape(size, n).astype(np.uint8)
+    return np.bincount(picks.ravel(), minlength=size * n).reshape(size, n).astype(np.float64)

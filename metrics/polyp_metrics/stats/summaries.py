@@ -10,7 +10,7 @@ import numpy as np
 from polyp_metrics.stats.resampling import METHOD, RESAMPLES, Comparison, Estimate, Statistic, bootstrap, compare
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.stats.tables import Cell, Table
-from polyp_metrics.storage.results import Result
+from polyp_metrics.storage.results import Result, defined
 
 COMPARISON_HEADINGS = ("Score", "n", "A", "B", "A - B", "p")
 _ENOUGH_CLUSTERS = 60  # Below this, much of an interval's width is the allowance for unseen failures.
@@ -33,24 +33,30 @@ class Resampler:
         """The `<name>_ci` entries of the first method."""
         rows, seed = self.rows[0], self.seed
         return {
-            f"{score.name}_ci": bootstrap(rows, self.statistic(score), seed=seed, span=score.range).interval
+            f"{score.name}_ci": bootstrap(rows, self._statistic(score), seed=seed, span=score.range).interval
             for score in self.scores
         }
 
     def comparison(self) -> dict[str, Any]:
+        return {score.name: comparison_entry(self.compare(score), self.n) for score in self.scores}
+
+    def compare(self, score: Score, resamples: int = RESAMPLES) -> Comparison:
         first, second = self.rows
-        return {
-            score.name: comparison_entry(
-                compare(first, second, self.statistic(score), seed=self.seed, span=score.drop_range), self.n
-            )
-            for score in self.scores
-        }
+        return compare_score(score, first, second, self._statistic(score), seed=self.seed, resamples=resamples)
 
     def describe(self) -> dict[str, Any]:
         return {"intervals": METHOD, "resampled_by": self.resampled_by, "resamples": RESAMPLES, "seed": self.seed}
 
-    def statistic(self, score: Score) -> Statistic:
+    def _statistic(self, score: Score) -> Statistic:
         return lambda sums: score.compute(self.counts_of(sums))
+
+
+def compare_score(
+    score: Score, first: np.ndarray, second: np.ndarray, statistic: Statistic, **options: Any
+) -> Comparison:
+    """`compare` within the score's range. A method that fails on a cluster falls from the top of the range to 0."""
+    failure = defined(score.range[1] - max(score.range[0], 0)) if score.higher_is_better else None
+    return compare(first, second, statistic, span=score.drop_range, failure=failure or None, **options)
 
 
 def describe_intervals(cluster_of: Mapping[str, int], clustered: bool, seed: int) -> dict[str, Any]:

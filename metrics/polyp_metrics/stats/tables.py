@@ -101,11 +101,15 @@ def _spread(cell: Cell) -> list[Cell]:
     return [cell.value, *(cell.interval or (None, None))] if isinstance(cell, Estimate) else [cell, None, None]
 
 
+def csv_text(text: str) -> str:
+    """A spreadsheet runs a cell that starts with one of these signs as a formula; the apostrophe marks it as text."""
+    text = _one_line(text)
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def _csv_value(cell: Cell) -> object:
     if isinstance(cell, str):
-        # A spreadsheet runs a cell that starts with one of these as a formula; the apostrophe marks it as text.
-        text = _one_line(cell)
-        return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+        return csv_text(cell)
     return cell if isinstance(cell, Integral | Estimate) else defined(cell)
 
 
