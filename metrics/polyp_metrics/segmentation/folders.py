@@ -98,7 +98,8 @@ def read_bootstrap(pairs: Sequence[MaskFiles], clusters: Path | None, videos: bo
     if clusters and videos:
         raise InputError("give either --clusters or --videos, not both")
     if clusters:
-        return Bootstrap(seed, read_clusters(Path(clusters), [pair.name for pair in pairs]))
+        sets = {pair.name: pair.group for pair in pairs}
+        return Bootstrap(seed, read_clusters(clusters, list(sets), sets))
     return Bootstrap(seed, {pair.name: pair.group for pair in pairs} if videos else None)
 
 
