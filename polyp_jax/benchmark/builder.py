@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,23 +17,25 @@ from etils import epath
 from polyp_jax import __version__
 from polyp_jax.benchmark.draws import Recipe
 from polyp_jax.benchmark.folder import BenchmarkFolder
+from polyp_jax.benchmark.png import write_png
 from polyp_jax.benchmark.samples import make_samples
 from polyp_jax.benchmark.variants import Variants, choose_recipes
 from polyp_jax.data.view_masks import check_views, read_view
 from polyp_jax.editing.change import Method
-from polyp_jax.editing.editor import METHOD_VERSION, Editor, editor_for
+from polyp_jax.editing.editor import METHOD_VERSION, Editor, Precision, editor_for
 from polyp_jax.editing.scene import Scene
+from polyp_jax.editing.turns import as_finished, once, side_by_side, threads_for
 from polyp_jax.runtime.hosts import check_hosts_agree, check_shared, detect_lost_hosts, is_primary_host, sync_errors
 from polyp_jax.runtime.locks import locked
+from polyp_jax.runtime.memory import share_gpu_memory
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import Frame, find_frames, read_pair
-from polyp_metrics.formats.images import write_png
-from polyp_metrics.storage.manifest import Manifest, Settings, Source, read_manifest
+from polyp_metrics.storage.manifest import Manifest, Sample, Settings, Source, read_manifest
 
 OnProgress = Callable[[str, int, int], None]  # what is being done, how much is done, and how much there is
 
-_CHUNKS_IN_FLIGHT = 2  # one is composited and written while the other is denoised
+_FULL_HD = 1920 * 1080  # larger frames get fewer threads, so that they take no more memory
 
 
 def build(
@@ -45,6 +48,7 @@ def build(
     seed: int = 0,
     model: Folder | Editor | None = None,
     editor: str | Method | None = None,
+    precision: Precision | None = None,
     view: Folder | None = None,
     checks: bool = True,
     notes: Sequence[str] = (),
@@ -55,11 +59,13 @@ def build(
     `suite` is `paper` or `full`, and `variants` are added to it: names, functions, folders or recipes of your own.
     With neither, the suite is `paper`. `model` is a model folder or an `Editor`; None is the bundled model.
     `editor` is a method of `Editor`, by name or as an object; None is `diffusion`.
+    `precision` is that of its networks: `float32`, which is the default, or `bfloat16`.
     `view` is a mask of the field of view for every frame, or a folder with masks for some.
     With `checks=False`, an edit is kept however it looks. `notes` are shown in every report.
 
     After `jax.distributed.initialize`, each process takes its share of the frames, and all must see `out`.
     """
+    share_gpu_memory()
     with detect_lost_hosts(), ExitStack() as held:
         with sync_errors():
             if limit is not None and limit < 1:
@@ -68,9 +74,8 @@ def build(
             check_views(views, [frame.id for frame in frames])
             recipes = choose_recipes(variants, suite, frames)
             notes = [*notes, *(note for recipe in recipes.values() for note in recipe.notes)]
-            frames, chosen = frames[:limit], editor_for(model, editor)
-            with ThreadPoolExecutor(4) as pool:
-                sources = tuple(pool.map(lambda frame: _describe(frame, views), frames))
+            frames, chosen = frames[:limit], editor_for(model, editor, precision)
+            sources = tuple(side_by_side(partial(_describe, views=views), frames))
         settings = Settings(seed, chosen.model_hash, METHOD_VERSION, checks, chosen.name)
         wanted = {name: recipe.variant for name, recipe in recipes.items()}
         all_notes, made_by = (*notes, *chosen.notes), f"polyp-jax {__version__}"
@@ -89,7 +94,9 @@ def build(
                 for frame, source in zip(frames, sources, strict=True)
             ]
             own = jobs[jax.process_index() :: jax.process_count()]
-            _run_jobs(own, partial(_make, chosen, recipes, folder), chosen.batch_size, progress)
+            largest = max(_FULL_HD, *(source.width * source.height for source in sources))
+            threads = max(2, threads_for(chosen.batch_size) * _FULL_HD // largest)
+            _run_jobs(own, partial(_make, chosen, recipes, folder), threads, folder, progress)
         with sync_errors():
             if is_primary_host():
                 folder.close()
@@ -101,6 +108,15 @@ class _Job:
     frame: Frame
     views: Path | None
     variants: list[str]  # those still to make
+
+
+@dataclass(frozen=True)
+class _Task:
+    """One variant of a frame. The frame's tasks share `read`, so its scene is freed with the last of them."""
+
+    job: _Job
+    variant: str
+    read: dict[Hashable, Future[Scene]]
 
 
 def _read_scene(frame: Frame, views: Path | None) -> Scene:
@@ -126,30 +142,40 @@ def _describe(frame: Frame, views: Path | None) -> Source:
     return Source(frame.id, frame.dataset, frame.image.name, digest, width, height, len(polyps), share, cut)
 
 
-def _run_jobs(jobs: Sequence[_Job], make: Callable[[Sequence[_Job]], None], size: int, progress: OnProgress) -> None:
-    """Call `make` on chunks of this `size`."""
-    left = [job for job in jobs if job.variants]
-    chunks = [left[first : first + size] for first in range(0, len(left), size)]
-    done = len(jobs) - len(left)
-    progress("editing", done, len(jobs))
-    pool = ThreadPoolExecutor(_CHUNKS_IN_FLIGHT)
-    try:
-        for chunk, _ in zip(chunks, pool.map(make, chunks), strict=True):
-            done += len(chunk)
-            progress("editing", done, len(jobs))
-    finally:
-        pool.shutdown(cancel_futures=True)
+def _run_jobs(
+    jobs: Sequence[_Job], make: Callable[[_Task], Sample], threads: int, folder: BenchmarkFolder, progress: OnProgress
+) -> None:
+    """Make the samples side by side, and record each frame when its last one is written."""
+    left, made = {job.frame.id: job for job in jobs if job.variants}, defaultdict[str, list[Sample]](list)
+    progress("editing", len(jobs) - len(left), len(jobs))
+    with closing(as_finished(make, _tasks(jobs), threads)) as samples:
+        for _, sample in samples:
+            made[sample.id].append(sample)
+            if len(made[sample.id]) == len(left[sample.id].variants):
+                folder.record(made.pop(sample.id))
+                del left[sample.id]
+                progress("editing", len(jobs) - len(left), len(jobs))
 
 
-def _make(editor: Editor, recipes: Mapping[str, Recipe], folder: BenchmarkFolder, jobs: Sequence[_Job]) -> None:
-    """One variant at a time, for all the frames that want it."""
-    scenes, samples = [_read_scene(job.frame, job.views) for job in jobs], []
-    for name, recipe in recipes.items():
-        frames = [(job.frame, scene) for job, scene in zip(jobs, scenes, strict=True) if name in job.variants]
-        for sample, edit in make_samples(editor, recipe, frames, folder.plan.settings):
-            if edit:
-                arrays = edit.image, edit.mask, np.zeros_like(edit.mask) if edit.hole is None else edit.hole
-                for path, array in zip(folder.files(sample), arrays, strict=False):
-                    write_png(path, array)
-            samples.append(sample)
-    folder.record(samples)
+def _tasks(jobs: Sequence[_Job]) -> Iterator[_Task]:
+    for job in jobs:
+        read: dict[Hashable, Future[Scene]] = {}
+        yield from (_Task(job, variant, read) for variant in job.variants)
+
+
+def _make(editor: Editor, recipes: Mapping[str, Recipe], folder: BenchmarkFolder, task: _Task) -> Sample:
+    scene = once(task.read, None, partial(_prepared_scene, task.job))
+    [(sample, edit)] = make_samples(editor, recipes[task.variant], [(task.job.frame, scene)], folder.plan.settings)
+    if edit:
+        arrays = edit.image, edit.mask, np.zeros_like(edit.mask) if edit.hole is None else edit.hole
+        for path, array in zip(folder.files(sample), arrays, strict=False):
+            write_png(path, array)
+    return sample
+
+
+def _prepared_scene(job: _Job) -> Scene:
+    """What every edit needs is worked out here, where the other edits wait for it without holding a core."""
+    scene = _read_scene(job.frame, job.views)
+    if job.variants != ["real"]:
+        _ = scene.borderless
+    return scene

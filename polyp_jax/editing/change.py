@@ -11,7 +11,7 @@ from polyp_metrics.storage.manifest import PolypMove
 
 @dataclass(frozen=True)
 class Change:
-    """One of two things to do to a frame: replace the region `remove` with healthy tissue, or move each polyp.
+    """Replace the region `remove` with healthy tissue, or move each polyp. With both, the polyps go on that fill.
 
     `background` is the seed of a fill of all the polyps. Changes of one scene that name the same one share it: it is
     painted once, and each pastes its moved polyps on it. An editor that bends the tissue and paints nothing ignores it.

@@ -166,25 +166,21 @@ class Blending:
     window: Window
     pasted: WindowPixels
     polyp: WindowMask
-    unchanged: WindowPixels  # what the autoencoder alone makes of `pasted`
 
     @classmethod
-    def of(
-        cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig, reconstruct: Callable[[Pixels], Pixels]
-    ) -> "Blending":
+    def of(cls, scene: Scene, canvas: Pixels, polyp: Mask, config: DenoiserConfig) -> "Blending":
         around = falloff(scene, polyp, HOLE_MARGIN, HOLE_MARGIN / 2)
         window = _window(around, config)
         weight = around * (1 - falloff(scene, polyp, FEATHER, FEATHER))
         pasted = window.cut_filled(canvas, scene.tissue)
-        return cls(canvas, weight, window, pasted, window.cut(polyp) > 0, reconstruct(pasted))
+        return cls(canvas, weight, window, pasted, window.cut(polyp) > 0)
 
     @property
     def inputs(self) -> tuple[np.ndarray, ...]:
-        return self.pasted, self.pasted, self.polyp
+        return self.pasted, self.polyp
 
-    def finish(self, decoded: WindowPixels) -> Pixels:
-        """Only what the denoiser changed is laid on, so the autoencoder's blur cancels."""
-        return self.canvas + self.weight[..., None] * self.window.spread(decoded - self.unchanged, self.canvas.shape)
+    def finish(self, change: WindowPixels) -> Pixels:
+        return self.canvas + self.weight[..., None] * self.window.spread(change, self.canvas.shape)
 
 
 @dataclass(frozen=True)

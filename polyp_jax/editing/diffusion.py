@@ -6,8 +6,7 @@ polyp as far as it stretches, and leaves to the networks only what is then uncov
 
 import hashlib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from functools import partial
 
 import cv2
 import msgspec
@@ -22,6 +21,7 @@ from polyp_jax.editing.device import DeviceStages
 from polyp_jax.editing.flow import SCALES, carry
 from polyp_jax.editing.geometry import part_of
 from polyp_jax.editing.scene import Scene
+from polyp_jax.editing.turns import once, side_by_side
 from polyp_jax.weights.folder import DENOISERS, Folder, Weights, read_config, read_weights
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.manifest import PolypMove
@@ -30,17 +30,6 @@ _MOST_STRETCH = 2.2  # of real tissue; beyond it, the network paints
 _LONGEST_CARRY = 0.5  # of the polyp's box
 _COLLAR_FADE = 0.7  # of the collar's width
 _BACKGROUND_TRIES = 3
-
-
-@dataclass
-class _Work:
-    """An edit on its way through the stages."""
-
-    change: Change
-    canvas: Pixels
-    mask: Mask  # of the polyps that are on the canvas now
-    hole: Mask
-    collar: float = 0.0  # in px at 512 px, if the polyps are still to be pasted
 
 
 class Diffusion:
@@ -66,28 +55,9 @@ class Diffusion:
         self._plain, self._stages = plain, stages
         self._device = DeviceStages(weights, rows_per_device, precision)
         self.batch_size = self._device.batch_size
-        self._backgrounds: WeakKeyDictionary[Scene, dict[int, Edit]] = WeakKeyDictionary()
 
     def make(self, changes: Sequence[Change]) -> list[Edit]:
-        works, configs = [self._uncover(change) for change in changes], self._device.configs
-        holed = [work for work in works if work.hole.any() and work.change.background is None]
-        turns = [
-            Inpainting.of_hole(w.change.scene, w.canvas, w.hole, w.mask, configs["background"], w.change.seed)
-            for w in holed
-        ]
-        self._run("background", holed, turns)
-        pasted = [work for work in works if work.collar]
-        for w in pasted:
-            collar = w.collar, _COLLAR_FADE * w.collar
-            w.canvas, w.mask = paste(w.change.scene, w.change.moves, w.canvas, *collar, relit=not self._plain)
-        if "blend" in self._stages:
-            config, reconstruct = configs["blend"], self._device.reconstruct
-            blends = [Blending.of(w.change.scene, w.canvas, w.mask, config, reconstruct) for w in pasted]
-            self._run("blend", pasted, blends)
-        if "boundary" in self._stages:
-            turn = Inpainting.of_band if self._plain else Retouching.of
-            self._run("boundary", pasted, [turn(w.change.scene, w.canvas, w.mask, configs["boundary"]) for w in pasted])
-        return [Edit(to_image(w.canvas), w.mask, w.change.moves, hole=w.hole if w.hole.any() else None) for w in works]
+        return side_by_side(self._edit, changes, self.batch_size)
 
     def decode_whole(self, image: Image) -> Image:
         """The frame with every pixel from the decoder, as in the paper."""
@@ -96,49 +66,68 @@ class Diffusion:
         decoded = self._device.reconstruct(to_pixels(resize(image, side, side)))
         return to_image(cv2.resize(decoded, image.shape[1::-1], interpolation=cv2.INTER_CUBIC))
 
-    def _uncover(self, change: Change) -> _Work:
-        """Everything that comes before the networks."""
+    def _edit(self, change: Change) -> Edit:
         scene = change.scene
         if change.background is not None:
-            shared = self._background(scene, change.background)
-            collar = self._collar(self._margin(scene.mask), change.moves) if change.moves else 0.0
-            return _Work(change, to_pixels(shared.image), shared.mask, shared.hole, collar)
+            shared = once(scene.shared, (self, change.background), partial(self._background, scene, change.background))
+            if not change.moves:
+                return shared
+            return self._pasted(change, to_pixels(shared.image), shared.hole, self._margin(scene.mask))
         if change.remove is not None:
             staying = scene.mask & ~change.remove
             hole = polyp_hole(change.remove, scene.view & ~staying, self._margin(change.remove))
-            return _Work(change, to_pixels(scene.image), staying, hole)
+            canvas = self._filled(change, scene.image, hole, staying)
+            if change.moves:
+                return self._pasted(change, canvas, hole, self._margin(scene.mask) / 2)
+            return Edit(to_image(canvas), staying, hole=hole if hole.any() else None)
         shares = [0.0 if self._plain else _carried_share(move) for move in change.moves]
         carried = carry(scene, [part_of(*pair) for pair in zip(change.moves, shares, strict=True)], _MOST_STRETCH)
-        if min(shares) == 1:
-            uncovered = carried.torn & (falloff(scene, carried.mask, FEATHER, FEATHER) == 0)
-            return _Work(change, to_pixels(carried.image), carried.mask, uncovered)
-        margin = self._margin(carried.mask)
-        hole = carried.torn | polyp_hole(carried.mask, scene.view, margin)
-        return _Work(change, to_pixels(carried.image), np.zeros_like(hole), hole, self._collar(margin, change.moves))
+        if min(shares) < 1:
+            margin = self._margin(carried.mask)
+            hole = carried.torn | polyp_hole(carried.mask, scene.view, margin)
+            return self._pasted(change, self._filled(change, carried.image, hole, np.zeros_like(hole)), hole, margin)
+        if carried.torn.any() and (hole := carried.torn & (falloff(scene, carried.mask, FEATHER, FEATHER) == 0)).any():
+            image = to_image(self._filled(change, carried.image, hole, carried.mask))
+            return Edit(image, carried.mask, change.moves, hole=hole)
+        return Edit(carried.image, carried.mask, change.moves)
+
+    def _filled(self, change: Change, image: Image, hole: Mask, polyp: Mask) -> Pixels:
+        """The image with its hole painted. `polyp` is a polyp that stays in it."""
+        canvas, config = to_pixels(image), self._device.configs["background"]
+        if not hole.any():
+            return canvas
+        return self._run(
+            "background", change, Inpainting.of_hole(change.scene, canvas, hole, polyp, config, change.seed)
+        )
+
+    def _pasted(self, change: Change, canvas: Pixels, hole: Mask | None, margin: float) -> Edit:
+        """The moved polyps on the canvas, each with a collar as wide as `margin`, or narrower if it shrank."""
+        scene, configs = change.scene, self._device.configs
+        collar = max(FEATHER, margin if self._plain else margin * min(1, *(move.scale for move in change.moves)))
+        canvas, mask = paste(scene, change.moves, canvas, collar, _COLLAR_FADE * collar, relit=not self._plain)
+        if "blend" in self._stages:
+            canvas = self._run("blend", change, Blending.of(scene, canvas, mask, configs["blend"]))
+        if "boundary" in self._stages:
+            turn = Inpainting.of_band if self._plain else Retouching.of
+            canvas = self._run("boundary", change, turn(scene, canvas, mask, configs["boundary"]))
+        return Edit(to_image(canvas), mask, change.moves, hole=hole if hole is not None and hole.any() else None)
 
     def _background(self, scene: Scene, seed: int) -> Edit:
         """The first fill that passes the checks. No edit can draw it again, since others stand on it."""
-        known = self._backgrounds.setdefault(scene, {})
-        if seed not in known:
-            for attempt in range(_BACKGROUND_TRIES):
-                [fill] = self.make([Change(scene, seed + attempt, scene.mask)])
-                if not find_fault(scene, fill):
-                    break
-            known[seed] = fill
-        return known[seed]
-
-    def _collar(self, margin: float, moves: Sequence[PolypMove]) -> float:
-        return max(FEATHER, margin if self._plain else margin * min(1, *(move.scale for move in moves)))
+        for attempt in range(_BACKGROUND_TRIES):
+            fill = self._edit(Change(scene, seed + attempt, scene.mask))
+            if not find_fault(scene, fill):
+                break
+        return fill
 
     def _margin(self, polyp: Mask) -> float:
         return HOLE_MARGIN if self._plain else fitted_margin(polyp)
 
-    def _run(self, stage: str, works: Sequence[_Work], turns: Sequence[Inpainting | Blending | Retouching]) -> None:
-        decoded = self._device.run(stage, [turn.inputs for turn in turns], [work.change.seed for work in works])
-        for work, turn, window in zip(works, turns, decoded, strict=True):
-            if not np.isfinite(window).all():
-                raise InputError(f"the model's {stage} stage gave values that are not finite; its weights are unusable")
-            work.canvas = turn.finish(window)
+    def _run(self, stage: str, change: Change, turn: Inpainting | Blending | Retouching) -> Pixels:
+        window = self._device.run(stage, turn.inputs, change.seed)
+        if not np.isfinite(window).all():
+            raise InputError(f"the model's {stage} stage gave values that are not finite; its weights are unusable")
+        return turn.finish(window)
 
 
 def _carried_share(move: PolypMove) -> float:

@@ -1,9 +1,10 @@
 """The editor: remove a polyp, scale it or shift it, by one of several methods, and check the result."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, get_args
 
 from numpy.typing import ArrayLike
 
@@ -13,7 +14,10 @@ from polyp_jax.editing.diffusion import Diffusion
 from polyp_jax.editing.geometry import projections, scaled, shifted
 from polyp_jax.editing.paste import Paste
 from polyp_jax.editing.scene import CannotEdit, Scene
+from polyp_jax.editing.turns import Batched, side_by_side
 from polyp_jax.editing.warp import Warp
+from polyp_jax.runtime.devices import describe_devices, unused_accelerator
+from polyp_jax.runtime.memory import share_gpu_memory
 from polyp_jax.weights.folder import BUNDLED, Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.arrays import as_numpy
@@ -21,6 +25,8 @@ from polyp_metrics.interop.arrays import as_numpy
 METHOD_VERSION = 2  # raise it with any change to the pixels that an edit gives, so that no benchmark mixes the two
 SCALE_LIMITS = (0.1, 4.0)
 SHIFT_LIMIT = 4.0
+
+Precision = Literal["float32", "bfloat16"]
 
 
 class Editor:
@@ -36,9 +42,12 @@ class Editor:
         *,
         method: str | Method = "diffusion",
         rows_per_device: int | None = None,
-        precision: Literal["float32", "bfloat16"] = "float32",
+        precision: Precision = "float32",
         whole_frame: bool = False,
     ) -> None:
+        share_gpu_memory()
+        if precision not in get_args(Precision):
+            raise InputError(f"unknown precision {precision!r}; choose from float32 and bfloat16")
         name, self._decode_whole = method.strip().lower() if isinstance(method, str) else method.name, None
         if not isinstance(method, str):
             self._method = method
@@ -58,7 +67,12 @@ class Editor:
         if name not in ("diffusion", "paper") and (model is not None or whole_frame):
             raise InputError(f"the {name} editor has no networks, so it takes neither --model nor --whole-frame")
         self.name, self.model_hash, self.notes = name, self._method.digest, self._method.notes
-        self.batch_size = self._method.batch_size
+        self.batch_size, self.precision = self._method.batch_size, precision
+        # The built-in methods gather their own batches, stage by stage. Another gets whole changes in its batches.
+        self._make_one = Batched(self._method.make, self.batch_size)
+        self._is_built_in = isinstance(self._method, Diffusion | Warp | Paste)
+        if isinstance(self._method, Diffusion) and (warning := unused_accelerator()):
+            logging.getLogger("polyp_jax").warning("warning: %s", warning)
 
     def edit(
         self,
@@ -92,21 +106,33 @@ class Editor:
 
     def make(self, changes: Sequence[Change]) -> list[Edit | CannotEdit]:
         """Each change's edit, with the check that it fails; or why the method cannot make it."""
-        made = zip(changes, self._method.make(changes), strict=True)
-        return [edit if isinstance(edit, CannotEdit) else self._checked(change.scene, edit) for change, edit in made]
+        return side_by_side(self._checked, changes, self.batch_size)
 
-    def _checked(self, scene: Scene, edit: Edit) -> Edit:
-        fault = find_fault(scene, edit)
+    def describe(self) -> str:
+        """Where it computes."""
+        if not isinstance(self._method, Diffusion):
+            return f"Editing with {self.name}, which uses no JAX device."
+        return f"Editing on {describe_devices()}, in {self.precision}, with batches of {self.batch_size}."
+
+    def _checked(self, change: Change) -> Edit | CannotEdit:
+        edit = self._method.make([change])[0] if self._is_built_in else self._make_one(change)
+        if isinstance(edit, CannotEdit):
+            return edit
+        fault = find_fault(change.scene, edit)
         image = self._decode_whole(edit.image) if self._decode_whole else edit.image
         return replace(edit, image=image, fault=None if fault in self._method.waived else fault)
 
 
-def editor_for(model: Folder | Editor | None, editor: str | Method | None) -> Editor:
-    """The editor that a command's `model` and `editor` arguments ask for."""
+def editor_for(
+    model: Folder | Editor | None, editor: str | Method | None, precision: Precision | None = None
+) -> Editor:
+    """The editor that a command's `model`, `editor` and `precision` arguments ask for."""
     if not isinstance(model, Editor):
-        return Editor(model, method="diffusion" if editor is None else editor)
+        return Editor(model, method="diffusion" if editor is None else editor, precision=precision or "float32")
     if editor is not None and not (isinstance(editor, str) and editor.strip().lower() == model.name):
         raise InputError(f"`model` is a {model.name} editor, and `editor` asks for {editor}; give only one of them")
+    if precision not in (None, model.precision):
+        raise InputError(f"`model` is an editor in {model.precision}, and `precision` asks for {precision}")
     return model
 
 

@@ -1,7 +1,6 @@
 """The `paste` editor: `cv2.inpaint` and a feathered paste. It is the baseline that shows what the others add."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -13,6 +12,7 @@ from polyp_jax.editing.change import Change, Edit
 from polyp_jax.editing.checks import BLOTCHY, FLAT
 from polyp_jax.editing.compositing import FEATHER, paste
 from polyp_jax.editing.scene import Scene
+from polyp_jax.editing.turns import once
 
 
 class Paste:
@@ -29,17 +29,15 @@ class Paste:
 
 def _edit(change: Change) -> Edit:
     scene = change.scene
-    if change.remove is not None:
-        image, hole = _fill(scene, change.remove)
-        return Edit(image, scene.mask & ~change.remove, hole=hole)
-    background, hole = _background(scene)
+    region = scene.mask if change.remove is None else change.remove
+    if region is scene.mask:
+        background, hole = once(scene.shared, Paste, lambda: _fill(scene, region))
+    else:
+        background, hole = _fill(scene, region)
+    if not change.moves:
+        return Edit(background, scene.mask & ~region, hole=hole)
     canvas, mask = paste(scene, change.moves, to_pixels(background), FEATHER, FEATHER)
     return Edit(to_image(canvas), mask, change.moves, hole=hole & ~mask)
-
-
-@lru_cache(maxsize=2)
-def _background(scene: Scene) -> tuple[Image, Mask]:
-    return _fill(scene, scene.mask)
 
 
 def _fill(scene: Scene, region: Mask) -> tuple[Image, Mask]:

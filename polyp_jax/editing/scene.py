@@ -1,7 +1,10 @@
 """A source frame, with what every edit of it needs worked out once."""
 
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -13,6 +16,8 @@ from polyp_jax.data.overlay import overlay_text
 from polyp_jax.data.pixels import Mask, Pixels, Plane, dilate, distance_to, to_pixels, unit
 from polyp_jax.data.view import clear_of_rim, field_of_view
 from polyp_metrics.errors import InputError
+
+Value = TypeVar("Value")
 
 MAX_POLYPS = 100
 MIN_SIDE = 16
@@ -41,6 +46,24 @@ class Polyp:
         return len(self.cut_side) > 0
 
 
+class _worked_out_once(Generic[Value]):
+    """Like `cached_property`, with a lock for each scene. That has one for all of them, or none from Python 3.12."""
+
+    def __init__(self, work_out: Callable[[Any], Value]) -> None:
+        self._work_out, self.__doc__ = work_out, work_out.__doc__
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, scene: Any, _: type | None = None) -> Value:
+        if scene is None:
+            return self  # type: ignore[return-value]
+        with scene._lock:
+            if self._name not in vars(scene):
+                vars(scene)[self._name] = self._work_out(scene)
+        return vars(scene)[self._name]
+
+
 class Scene:
     """Without a `view`, the field of view is found in the frame."""
 
@@ -58,6 +81,8 @@ class Scene:
             raise InputError(f"the mask has {count - 1} separate regions, over the limit of {MAX_POLYPS}")
         self.unit, self.view_is_given = unit(mask), view is not None
         self.view = field_of_view(self.image, self.mask) if view is None else np.ascontiguousarray(view)
+        self.shared: dict[Hashable, Future] = {}  # what several edits of it use, through `turns.once`
+        self._lock = threading.RLock()
 
     def check_editable(self) -> None:
         if not self.mask.any():
@@ -67,36 +92,36 @@ class Scene:
         if self._room < _LEAST_TISSUE * self.view.sum():
             raise CannotEdit("the polyp fills the view, and leaves no healthy tissue to paint from")
 
-    @cached_property
+    @_worked_out_once
     def _room(self) -> int:
         return int((self.tissue & ~polyp_hole(self.mask, self.view)).sum())
 
-    @cached_property
+    @_worked_out_once
     def text(self) -> Mask:
         """What the processor printed over healthy tissue. An edit leaves it in place, and never copies it."""
         return overlay_text(self.image, self.view) & ~dilate(self.mask, _TOUCHING * self.unit)
 
-    @cached_property
+    @_worked_out_once
     def tissue(self) -> Mask:
         """What an edit may be made from."""
         return clear_of_rim(self.view) & ~self.text
 
-    @cached_property
+    @_worked_out_once
     def donors(self) -> Mask:
         """Where a fill may borrow its grain. Glyphs that were missed lie near those that were found."""
         return self.tissue & ~dilate(self.text, _NEAR_TEXT * self.unit)
 
-    @cached_property
+    @_worked_out_once
     def depth(self) -> Plane:
         """How far inside the view each pixel is. The frame's edge ends the view too."""
         return distance_to(np.pad(~self.view, 1, constant_values=True))[1:-1, 1:-1]
 
-    @cached_property
+    @_worked_out_once
     def borderless(self) -> Pixels:
         """The frame with its border and text filled from the tissue, so that resampling pulls in neither."""
         return smooth_fill(to_pixels(self.image), self.tissue | (self.mask & self.view))
 
-    @cached_property
+    @_worked_out_once
     def polyps(self) -> tuple[Polyp, ...]:
         seen = (self.mask & self.view).view(np.uint8)
         outline = seen > cv2.erode(seen, np.ones((3, 3), np.uint8), borderValue=(0,))

@@ -11,6 +11,7 @@ from polyp_jax import Draw, predict
 from polyp_jax.benchmark import builder
 from polyp_jax.benchmark.variants import BUILT_IN, DEFAULT_VARIANTS
 from polyp_jax.data.synthetic import synthetic_frame
+from polyp_jax.editing import turns
 from polyp_jax.editing.scene import Scene
 from polyp_jax.runtime.locks import locked
 from polyp_metrics.errors import InputError
@@ -67,6 +68,8 @@ def test_a_sample_depends_on_neither_the_other_frames_nor_the_other_variants(sma
 
 def test_an_interrupted_build_continues_to_the_same_bytes(small_frames, random_editor, tmp_path, monkeypatch):
     build(small_frames, tmp_path / "whole", model=random_editor, variants=FEW)
+
+    write_png = builder.write_png
 
     def dies_on_the_last_frame(path, array):
         if path.match("size-30/masks/synthetic-2.png"):
@@ -180,3 +183,35 @@ def test_a_build_is_never_continued_with_another_editor_or_view(small_frames, tm
 def test_an_editor_and_the_name_of_another_are_refused(small_frames, random_editor, tmp_path):
     with pytest.raises(InputError, match="give only one"):
         build(small_frames, tmp_path / "b", model=random_editor, editor="warp")
+
+
+def test_batches_are_filled_across_frames_and_variants(small_frames, tmp_path):
+    batches = []
+
+    class Counting:
+        name, digest, notes, waived, batch_size = "counting", "1", (), (), 4
+
+        def make(self, changes):
+            batches.append(len(changes))
+            return [polyp_jax.Edit(change.scene.image, change.scene.mask) for change in changes]
+
+    build(small_frames, tmp_path / "counted", editor=Counting(), variants="healthy,control,size-10")
+    assert sorted(batches) == [1, 4, 4]
+
+
+def test_the_files_do_not_depend_on_the_number_of_cores(small_frames, random_editor, tmp_path, monkeypatch):
+    for count in (1, 7):
+        monkeypatch.setattr(turns, "cores", lambda count=count: count)
+        build(small_frames, tmp_path / str(count), model=random_editor, variants=FEW)
+    assert contents(tmp_path / "1") == contents(tmp_path / "7")
+
+
+def test_a_precision_is_recorded_and_never_mixed(small_frames, random_model, random_editor, tmp_path):
+    options = {"model": random_model, "variants": "control", "limit": 1}
+    build(small_frames, tmp_path / "b", precision="bfloat16", **options)
+    with pytest.raises(InputError, match="another model"):
+        build(small_frames, tmp_path / "b", **options)
+    with pytest.raises(InputError, match="unknown precision 'half'"):
+        build(small_frames, tmp_path / "c", precision="half", **options)
+    with pytest.raises(InputError, match="an editor in float32"):
+        build(small_frames, tmp_path / "c", model=random_editor, precision="bfloat16")

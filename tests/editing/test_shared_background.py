@@ -44,10 +44,21 @@ def test_the_background_is_painted_for_the_first_change_only(random_editor, monk
     random_editor.make([first])
     stages, run = [], DeviceStages.run
 
-    def spy(self, stage, inputs, *more):
-        stages.extend([stage] if len(inputs) else [])
-        return run(self, stage, inputs, *more)
+    def spy(self, stage, *more):
+        stages.append(stage)
+        return run(self, stage, *more)
 
     monkeypatch.setattr(DeviceStages, "run", spy)
     random_editor.make(rest)
     assert set(stages) == {"blend", "boundary"}
+
+
+@pytest.mark.parametrize("method", ["diffusion", "paste"])
+def test_a_polyp_can_be_put_back_inside_a_painted_ring(editors, method):
+    control = changes_on(None)[1]
+    scene, distance = control.scene, ndimage.distance_transform_edt(~control.scene.mask)
+    edit = editors[method].make([Change(scene, 0, remove=distance <= 20, moves=control.moves)])[0]
+    ring = (distance > 10) & (distance <= 20)
+    assert edit.hole[ring].all() and (edit.image != scene.image).any(-1)[ring].mean() > 0.9
+    np.testing.assert_array_equal(edit.mask, scene.mask)
+    assert np.corrcoef([each[75:115, 65:105].ravel() for each in (edit.image, scene.image)])[0, 1] > 0.95
