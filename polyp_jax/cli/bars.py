@@ -12,7 +12,8 @@ _SECONDS_BETWEEN_LINES = 10
 class Bars:
     """Shows nothing until the first update, so that bad input prints its one message and no more."""
 
-    def __init__(self) -> None:
+    def __init__(self, heading: str = "") -> None:
+        self._heading = heading
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         label, detail = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[detail]}"))
         columns = label, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), detail
@@ -21,6 +22,9 @@ class Bars:
         self._last_line = -float("inf")
 
     def __call__(self, label: str, done: int, total: int, detail: str = "") -> None:
+        if self._heading:
+            self._console.print(self._heading)
+            self._heading = ""
         if self._console.is_terminal:
             if label not in self._tasks:
                 self._bars.start()

@@ -57,7 +57,10 @@ def main() -> None:
     device.run_stage = tape
     build(sets[0], Path(out) / "compiling", limit=1, variants="healthy", model=Editor(rows_per_device=1))
     rows_each = -(-int(rows) // jax.local_device_count())
-    json.dump([replay(Path(data), Path(out) / str(i), int(frames), rows_each, tape) for i, data in enumerate(sets)], sys.stdout)
+    json.dump(
+        [replay(Path(data), Path(out) / str(i), int(frames), rows_each, tape) for i, data in enumerate(sets)],
+        sys.stdout,
+    )
 
 
 if __name__ == "__main__":
