@@ -78,7 +78,7 @@ def test_intervals_cover_the_true_drop_when_a_few_frames_collapse(n, collapsing)
 
 
 def test_the_likelihood_limit_agrees_with_a_general_optimiser():
-    values = np.array([0.0, 0.01, -0.02, 0.4, 0.03, 0.0, 0.1, -0.05, 0.02, 0.7, 0.0, 0.01])
+    values = np.array([0.9, 0.01, -0.02, 0.8, 0.03, 0.0, 0.1, -0.05, 0.02, 0.7, 0.0, 0.01])
     support, threshold = np.append(values, 1), stats.chi2.ppf(0.95, 1)
     rules = [
         {"type": "eq", "fun": lambda shares: shares.sum() - 1},
