@@ -42,8 +42,12 @@ class _Resamples:
         outcomes, truth = self.outcomes[:, thresholds], self.by_block["truth"]
         return np.array([average_precision(outcomes, w @ truth, w[self.blocks]).mean() for w in self.weights])
 
+    def by_class(self, score: Score) -> np.ndarray:
+        """Precision, recall or F1, with a row for each class."""
+        return score.compute(replace(self, by_block=self.by_class_and_block))
+
     def mean_over_classes(self, score: Score) -> Any:
-        values = score.compute(replace(self, by_block=self.by_class_and_block))
+        values = self.by_class(score)
         return np.nansum(values, 0) / np.isfinite(values).sum(0)
 
 

@@ -40,25 +40,45 @@ def score_detection(
 
     `compare` names a second method's predictions, and adds `details["comparison"]`. Videos are resampled whole.
     """
-    options = options or ReadOptions()
-    if protocol.one_lesion_per_video and options.videos is None:
-        options = replace(options, videos=True)
-    inputs = Inputs(truth, predictions, options)
-    groups = [match_pair(pair, protocol, inputs.notes) for pair in inputs]
-    result = _result(groups, protocol, inputs.notes, intervals, seed)
-    result = replace(result, protocol={**result.protocol, **inputs.protocol()})
+    inputs = open_detections(truth, predictions, options, protocol)
+    result, groups = score_inputs(inputs, protocol, intervals, seed)
     if compare is None:
         return result
-    second_inputs = Inputs(truth, compare, options)
+    second_inputs = open_detections(truth, compare, options, protocol)
     second = [match_pair(pair, protocol, second_inputs.notes) for pair in second_inputs]
-    if _extent(second) != _extent(groups):
-        raise InputError(f"{predictions} and {compare} cover different videos or frames, so they cannot be paired")
     each = comparable_classes(groups, inputs.notes), comparable_classes(second, second_inputs.notes)
-    both = resampler([groups, second], sorted({*each[0], *each[1]}) if all(each) else [], seed)
+    classes = sorted({*each[0], *each[1]}) if all(each) else []
+    both = pair_methods(groups, second, classes, f"{predictions} and {compare}", seed)
     entries = {key: e for key, e in both.comparison().items() if (e["first"], e["second"]) != (None, None)}
     _note_resampling(both, inputs.notes)
     result = replace(result, protocol={**result.protocol, **both.describe()}, notes=inputs.notes.sentences())
     return with_comparison(result, predictions, compare, {"summary": entries}, second_inputs.notes.sentences())
+
+
+def open_detections(
+    truth: Path | str, predictions: Path | str, options: ReadOptions | None, protocol: DetectionProtocol
+) -> Inputs:
+    options = options or ReadOptions()
+    if protocol.one_lesion_per_video and options.videos is None:
+        options = replace(options, videos=True)
+    return Inputs(truth, predictions, options)
+
+
+def score_inputs(
+    inputs: Inputs, protocol: DetectionProtocol, intervals: bool, seed: int
+) -> tuple[Result, list[Matches]]:
+    """One method's result, and the matches that a comparison needs."""
+    groups = [match_pair(pair, protocol, inputs.notes) for pair in inputs]
+    result = _result(groups, protocol, inputs.notes, intervals, seed)
+    return replace(result, protocol={**result.protocol, **inputs.protocol()}), groups
+
+
+def pair_methods(
+    first: Sequence[Matches], second: Sequence[Matches], classes: Sequence[str], names: str, seed: int
+) -> Resampler:
+    if _extent(first) != _extent(second):
+        raise InputError(f"{names} cover different videos or frames, so they cannot be paired")
+    return resampler([first, second], classes, seed)
 
 
 def score_boxes(

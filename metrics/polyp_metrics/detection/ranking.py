@@ -46,6 +46,21 @@ def average_precision(outcomes: np.ndarray, n_truth: float, weights: np.ndarray 
     return np.array(scores)
 
 
+def precision_curve(ranking: Ranking, points: int = 256) -> dict[str, np.ndarray]:
+    """Precision, recall and F1 at up to `points` score thresholds, from the highest to the lowest."""
+    scores, outcomes = ranking.predicted.scores, ranking.predicted.outcomes[:, 0, 0]
+    ends = np.flatnonzero(np.diff(scores, append=-np.inf) != 0)
+    hits, false = np.cumsum(outcomes == HIT)[ends], np.cumsum(outcomes == FALSE)[ends]
+    truth = ranking.truth.counted[:, 0].sum() or np.nan
+    precision = hits / np.where(hits + false, hits + false, np.nan)
+    curve = {"threshold": scores[ends], "precision": precision, "recall": hits / truth}
+    curve["f"] = 2 * hits / (hits + false + truth)
+    # Spread evenly along the curve, since most thresholds of a detector add only false boxes at its end.
+    length = np.cumsum(np.nan_to_num(np.abs(np.diff([precision, curve["recall"]], prepend=0))).sum(axis=0))
+    kept = np.unique(length.searchsorted(np.linspace(0, length[-1], points))) if len(ends) > points else np.s_[:]
+    return {name: values[kept] for name, values in curve.items()}
+
+
 def froc_curve(
     ranking: Ranking, best_lesion_scores: np.ndarray | None, frames: float, minutes: float
 ) -> dict[str, np.ndarray]:

@@ -60,7 +60,9 @@ def _highest_mean(values: np.ndarray, unseen: float, confidence: float) -> float
     # The dual of "the largest mean whose likelihood ratio passes". Each pivot gives a bound, and the least is tight.
     pivots = np.geomspace(1e-4, 1e3, 72)
     gaps = np.log(pivots[:, None] + (top - values) / (top - mean)).mean(axis=1)
-    likely = top + (top - mean) * np.min(pivots - np.exp(gaps - NormalDist().inv_cdf((1 + confidence) / 2) ** 2 / (2 * n)))
+    likely = top + (top - mean) * np.min(
+        pivots - np.exp(gaps - NormalDist().inv_cdf((1 + confidence) / 2) ** 2 / (2 * n))
+    )
     # The ratio's threshold is asymptotic, and too kind to a sample with no failure at all. That case has a closed form.
     missed_share = 1 - (_MISSED * (1 - confidence) / 0.05) ** (1 / n)
     return max(min(likely, top), mean + missed_share * (unseen - mean))

@@ -19,6 +19,10 @@ _LATEX = str.maketrans(
     # After `\\`, a bare bracket or star would be read as that command's argument.
     | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
 )
+_SET_BY_PDFLATEX = re.compile(
+    "[aeiouAEIOU][\u0300-\u0302\u0308]|[aonAON]\u0303|[cnszyCNSZY]\u0301|[cenrszCENRSZ]\u030c|[csCS]\u0327|[aA]\u030a|"
+    "[ßøØæÆłŁ±°\u00d7\u2013—]"
+)
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,9 @@ class Table:
         return "\n".join(([_one_line(self.title)] if self.title else []) + body) + "\n"
 
     def to_markdown(self) -> str:
-        lines = ["| " + " | ".join(row) + " |" for row in self._escaped(_markdown, str)]
+        lines = ["| " + " | ".join(row) + " |" for row in self._escaped(markdown_text, str)]
         lines.insert(1, "|" + "|".join(":---" if text else "---:" for text in self.text_columns()) + "|")
-        return "\n".join(([_markdown(self.title), ""] if self.title else []) + lines) + "\n"
+        return "\n".join(([markdown_text(self.title), ""] if self.title else []) + lines) + "\n"
 
     def to_csv(self) -> str:
         """A column of estimates becomes three: the value, `<name>_low` and `<name>_high`."""
@@ -67,7 +71,7 @@ class Table:
 
     def to_latex(self) -> str:
         """A `tabular` that needs the booktabs package."""
-        rows = self._escaped(lambda text: text.translate(_LATEX), lambda number: number.replace("-", "$-$"))
+        rows = self._escaped(latex_text, lambda number: number.replace("-", "$-$"))
         head, *body = [" & ".join(row) + r" \\" for row in rows]
         alignment = "".join("l" if text else "r" for text in self.text_columns())
         lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", head, r"\midrule", *body, r"\bottomrule"]
@@ -101,19 +105,29 @@ def _spread(cell: Cell) -> list[Cell]:
     return [cell.value, *(cell.interval or (None, None))] if isinstance(cell, Estimate) else [cell, None, None]
 
 
-def csv_text(text: str) -> str:
-    """A spreadsheet runs a cell that starts with one of these signs as a formula; the apostrophe marks it as text."""
-    text = _one_line(text)
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
 def _csv_value(cell: Cell) -> object:
     if isinstance(cell, str):
-        return csv_text(cell)
+        # A spreadsheet runs a cell that starts with one of these as a formula; the apostrophe marks it as text.
+        text = _one_line(cell)
+        return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
     return cell if isinstance(cell, Integral | Estimate) else defined(cell)
 
 
-def _markdown(text: str) -> str:
+def latex_text(text: str) -> str:
+    """Text that compiles. pdfLaTeX cannot set most scripts, so it shows their code points; XeLaTeX shows the text."""
+    return re.sub(r"[^ -~]", _latex_letter, unicodedata.normalize("NFC", _one_line(text)).translate(_LATEX))
+
+
+def _latex_letter(match: re.Match[str]) -> str:
+    letter = match[0]
+    if _SET_BY_PDFLATEX.fullmatch(unicodedata.normalize("NFD", letter)):
+        return letter
+    if greek := re.fullmatch("GREEK SMALL LETTER (?!OMICRON)([A-Z]+)", unicodedata.name(letter, "")):
+        return rf"$\{greek[1].lower().replace('lamda', 'lambda')}$"
+    return rf"\ifdefined\Umathchar {letter}\else(U+{ord(letter):04X})\fi{{}}"
+
+
+def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", _one_line(text))
 
 

@@ -34,17 +34,30 @@ def score_tracking(
     `compare` names a second method's predictions, and adds `details["comparison"]`. Videos are resampled whole.
     """
     inputs = open_tracks(truth, predictions, options, benchmark)
-    videos = _score_pairs(inputs, benchmark, inputs.notes)
-    result = _summarise(videos, benchmark, inputs.notes, intervals, seed, resampled=compare is not None)
-    result = replace(result, protocol={**result.protocol, **inputs.protocol()})
+    result, videos = score_videos(inputs, benchmark, intervals, seed, resampled=compare is not None)
     if compare is None:
         return result
     second_inputs = open_tracks(truth, compare, options, benchmark)
     second = _score_pairs(second_inputs, benchmark, second_inputs.notes)
-    if _extent(second) != _extent(videos):
-        raise InputError(f"{predictions} and {compare} cover different videos or frames, so they cannot be paired")
-    entries = _resampler([videos, second], seed).comparison()
+    entries = pair_methods(videos, second, f"{predictions} and {compare}", seed).comparison()
     return with_comparison(result, predictions, compare, {"summary": entries}, second_inputs.notes.sentences())
+
+
+def score_videos(
+    inputs: Inputs, benchmark: Benchmark | None, intervals: bool, seed: int, resampled: bool = False
+) -> tuple[Result, dict[str, TrackingScores]]:
+    """One method's result, and the counts that a comparison needs."""
+    videos = _score_pairs(inputs, benchmark, inputs.notes)
+    result = _summarise(videos, benchmark, inputs.notes, intervals, seed, resampled)
+    return replace(result, protocol={**result.protocol, **inputs.protocol()}), videos
+
+
+def pair_methods(
+    first: Mapping[str, TrackingScores], second: Mapping[str, TrackingScores], names: str, seed: int
+) -> Resampler:
+    if _extent(first) != _extent(second):
+        raise InputError(f"{names} cover different videos or frames, so they cannot be paired")
+    return _resampler([first, second], seed)
 
 
 def score_tracks(
