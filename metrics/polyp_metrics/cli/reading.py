@@ -59,6 +59,9 @@ PredClassOption = Annotated[
 CrowdsOption = Annotated[
     Literal["ignore", "objects"] | None, typer.Option(help="Whether COCO's iscrowd marks regions to ignore or objects.")
 ]
+UntrackedOption = Annotated[
+    Literal["error", "skip"], typer.Option(help="For predictions with no track id among others that have one.")
+]
 
 
 def read_options(context: typer.Context) -> "ReadOptions":

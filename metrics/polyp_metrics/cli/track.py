@@ -23,6 +23,7 @@ def track(
     pred_columns: reading.PredColumnsOption = None,
     crowds: reading.CrowdsOption = None,
     benchmark: BenchmarkOption = None,
+    untracked: reading.UntrackedOption = "error",
     masks: reading.MasksOption = None,
     missing: reading.MissingOption = "error",
     unannotated: reading.UnannotatedOption = "error",

@@ -81,6 +81,7 @@ def verify_track(
     pred_columns: reading.PredColumnsOption = None,
     crowds: reading.CrowdsOption = None,
     benchmark: BenchmarkOption = None,
+    untracked: reading.UntrackedOption = "error",
     masks: reading.MasksOption = None,
     missing: reading.MissingOption = "error",
     unannotated: reading.UnannotatedOption = "error",

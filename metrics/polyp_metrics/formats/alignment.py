@@ -6,14 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.annotations import Annotations, Pair
-from polyp_metrics.formats.names import frame_numbers
+from polyp_metrics.formats.annotations import Annotations
+from polyp_metrics.formats.frame_names import frame_numbers, same_frames, video_of
 from polyp_metrics.formats.notes import Notes
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.formats.timeline import Timeline
-
-_MAX_LISTED_FRAMES = 10_000_000  # frames of one video: four days at 30 a second
-_MIN_FRAMES_FOR_HINT = 10
+from polyp_metrics.formats.timeline import MAX_LISTED_FRAMES, Timeline
 
 
 def align_frames(
@@ -45,74 +42,49 @@ def align_frames(
     return replace(truth, timeline=replace(truth.timeline, length=length, fps=fps, video=video)), predicted
 
 
-def note_better_offset(pair: Pair, offset: int, notes: Notes) -> None:
-    """A video that starts polyp-free has no frame 0 to show how each side counts, but a moving box shows it."""
-    if not pair.truth.timeline.video or min(len(pair.truth), len(pair.predicted)) < _MIN_FRAMES_FOR_HINT:
-        return
-    (our_frames, our_boxes), (their_frames, their_boxes) = _single_boxes(pair.truth), _single_boxes(pair.predicted)
-    errors = {}
-    for shift in (0, -1, 1):
-        _, ours, theirs = np.intersect1d(our_frames, their_frames + shift, assume_unique=True, return_indices=True)
-        if len(ours) < _MIN_FRAMES_FOR_HINT:
-            return
-        errors[shift] = np.median(np.abs(our_boxes[ours] - their_boxes[theirs]).sum(1))
-    if errors[best := min(errors, key=errors.__getitem__)] < errors[0] / 2:
-        notes.add(
-            f"the boxes fit the truth much better with --frame-offset {offset + best}; "
-            "check whether one side counts frames from 0.",
-            pair.name,
-        )
-
-
-def _single_boxes(side: Annotations) -> tuple[np.ndarray, np.ndarray]:
-    """The first thousand frames that hold just one object, and its box."""
-    frames, rows, counts = np.unique(side.frames, return_index=True, return_counts=True)
-    return frames[counts == 1][:1000], side.boxes[rows[counts == 1][:1000]]
-
-
 def _common_numbers(
     group: str, truth: Annotations, predicted: Annotations, video: bool, offset: int, notes: Notes
 ) -> tuple[Annotations, Annotations]:
     ours, theirs = truth.timeline, predicted.timeline
     both_named = ours.names is not None and theirs.names is not None
     if both_named and not offset and (not video or (ours.numbered and _share_a_name(ours, theirs))):
-        return truth, predicted if theirs is ours else _renumber(predicted, _numbers_by_name(truth, predicted))
+        return truth, predicted if theirs is ours else _renumber(predicted, _numbers_by_name(truth, predicted, notes))
     if not video and not len(predicted) and theirs.numbers is None:
         return truth, predicted
     if ours.names is not None and not ours.numbered:
         truth = _renumber(truth, frame_numbers(ours.names, truth.source))
+        if ours.names and video_of(ours.names[0]) != video_of(ours.names[-1]):
+            notes.add("the frames' names begin differently, but they were read as one video.", group)
     if theirs.names is not None and not (theirs.numbered and ours.numbered):
         predicted = _renumber(predicted, frame_numbers(theirs.names, predicted.source))
     if offset:
         numbers = predicted.timeline.numbers
         timeline = replace(predicted.timeline, numbers=None if numbers is None else numbers + offset)
         return truth, replace(predicted, frames=predicted.frames + offset, timeline=timeline).checked()
-    if len(truth) and len(predicted) and _counts_from_zero(truth) != _counts_from_zero(predicted):
-        side, fix = ("truth", -1) if _counts_from_zero(truth) else ("predictions", 1)
-        notes.add(
-            f"frame 0 occurs only in the {side}; if the other side counts from 1, use --frame-offset {fix}.", group
-        )
     return truth, predicted
 
 
 def _share_a_name(ours: Timeline, theirs: Timeline) -> bool:
-    return ours is theirs or not set(ours.names or ()).isdisjoint(theirs.names or ())
+    known, names = ours.names or (), theirs.names or ()
+    return ours is theirs or not set(known).isdisjoint(names) or any(not n.isdigit() for n in same_frames(known, names))
 
 
-def _counts_from_zero(side: Annotations) -> bool:
-    return bool((side.frames if side.timeline.numbers is None else side.timeline.numbers).min() == 0)
-
-
-def _numbers_by_name(truth: Annotations, predicted: Annotations) -> np.ndarray:
+def _numbers_by_name(truth: Annotations, predicted: Annotations, notes: Notes) -> np.ndarray:
     """The truth's number for each predicted frame. One that the truth lacks gets a number beyond the truth's."""
     for side in (truth, predicted):
-        names = sorted(side.timeline.names or ())
-        if repeated := [name for name, following in pairwise(names) if name == following]:
+        ordered = sorted(side.timeline.names or ())
+        if repeated := [name for name, following in pairwise(ordered) if name == following]:
             raise InputError(f"{side.source}: two images are named {repeated[0]}")
     assert truth.timeline.numbers is not None
     known = dict(zip(truth.timeline.names or (), truth.timeline.numbers.tolist(), strict=True))
     beyond = max(known.values(), default=0) + 1
-    return np.array([known.get(name, beyond + k) for k, name in enumerate(predicted.timeline.names or ())], np.int64)
+    names = predicted.timeline.names or ()
+    if same := same_frames(list(known), names):
+        notes.add(
+            "{n} frames were paired though their names differ in zeros, a tag such as _mask, or a hash.",
+            count=len(same),
+        )
+    return np.array([known.get(same.get(name, name), beyond + k) for k, name in enumerate(names)], np.int64)
 
 
 def _renumber(side: Annotations, numbers: np.ndarray) -> Annotations:
@@ -185,9 +157,9 @@ def _whole_video(group: str, truth: Annotations, length: int, notes: Notes) -> A
     """List all `length` frames of a video whose truth lists only some."""
     listed = truth.timeline.numbers
     assert listed is not None
-    if length > _MAX_LISTED_FRAMES:
+    if length > MAX_LISTED_FRAMES:
         raise InputError(
-            f"--frames {length:,} is over the limit of {_MAX_LISTED_FRAMES:,} for a truth that lists its frames"
+            f"--frames {length:,} is over the limit of {MAX_LISTED_FRAMES:,} for a truth that lists its frames"
         )
     first = max(int(listed.min(initial=1)), int(listed.max(initial=0)) - length + 1)
     if listed.min(initial=first) < first:

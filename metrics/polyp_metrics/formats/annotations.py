@@ -16,7 +16,19 @@ MAX_ID = 2**53
 """Text files are parsed as floats, which tell whole numbers apart only below this."""
 
 BoxFormat = Literal["xywh", "xyxy", "cxcywh"]
-COLUMNS = ("frames", "boxes", "ids", "scores", "labels", "masks", "ignored", "areas", "places")
+COLUMNS = (
+    "frames",
+    "boxes",
+    "ids",
+    "scores",
+    "labels",
+    "masks",
+    "ignored",
+    "areas",
+    "places",
+    "outlines",
+    "rival_boxes",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +51,12 @@ class Annotations:
     place_name: str = "row"
     source: str = "arrays"
     timeline: Timeline = field(default_factory=Timeline)
-    unread: tuple[str, ...] = ()
-    """The other columns of a table that was taken as one video."""
+    outlines: np.ndarray | None = None
+    """Polygons in fractions of the frame, which become `masks` once the frame's size is known."""
+    rival_boxes: np.ndarray | None = None
+    """The boxes under a second reading of the columns, where the file alone does not rule it out."""
+    readings: tuple[str, str] | None = None
+    """The columns of `boxes` and of `rival_boxes`, as `--pred-columns` takes them."""
 
     @classmethod
     def from_arrays(
@@ -157,6 +173,11 @@ def concatenate(parts: Sequence[Annotations], source: str) -> Annotations:
             raise InputError(f"{source}: some frames have {name} and others have none")
         columns[name] = np.concatenate(present) if present else None
     return Annotations(**columns, source=source, place_name=parts[0].place_name)
+
+
+def rows_by_group(groups: np.ndarray, n_groups: int) -> list[np.ndarray]:
+    """The positions in `groups` of each number from 0, in their order."""
+    return np.split(np.argsort(groups, stable=True), np.cumsum(np.bincount(groups, minlength=n_groups)))[:-1]
 
 
 def to_xywh(boxes: np.ndarray, box_format: BoxFormat) -> np.ndarray:

@@ -26,13 +26,18 @@ class Census:
         self.image_sets += not video
         self.frames += len(listed) if listed is not None else length or _count_distinct(side.frames)
         self.objects += len(side)
-        if side.labels is not None and len(side):
-            labels = side.labels if side.ignored is None else side.labels[~side.ignored]
-            changes = np.append(labels[:1], labels[1:][labels[1:] != labels[:-1]])
-            self.classes.update(class_labels(np.unique(changes), {}).tolist())
+        self.classes |= distinct_classes(side)
 
     def entry(self, format_name: str) -> dict[str, Any]:
         return {"format": format_name, **vars(self), "classes": sorted(self.classes)[:100]}
+
+
+def distinct_classes(side: Annotations) -> set[str]:
+    if side.labels is None or not len(side):
+        return set()
+    labels = side.labels if side.ignored is None or not side.ignored.any() else side.labels[~side.ignored]
+    changes = np.append(labels[:1], labels[1:][labels[1:] != labels[:-1]])  # Most rows repeat the one before.
+    return set(class_labels(np.unique(changes), {}).tolist())
 
 
 def describe(read: Mapping[str, Mapping[str, Any]]) -> str:

@@ -1,156 +1,166 @@
-"""COCO JSON: a data set with `images` and `annotations`, or a detector's list of results."""
+"""A COCO data set, with `images` and `annotations`. REAL-Colon's export and SUN-SEG's boxes are dialects of it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats import rle
-from polyp_metrics.formats.annotations import Annotations
-from polyp_metrics.formats.json_text import Key, Whole, as_label, decode
+from polyp_metrics.formats.annotations import Annotations, rows_by_group
+from polyp_metrics.formats.coco_json import Image, Named, Object, column, read_objects
+from polyp_metrics.formats.frame_names import clip_numbers, same_frames
+from polyp_metrics.formats.json_text import Key, decode
 from polyp_metrics.formats.names import REAL_COLON_VIDEO, FrameNames, group_and_frame, group_names
-from polyp_metrics.formats.records import AnnotationFiles, already_read, gather_columns
+from polyp_metrics.formats.reader import AnnotationFiles, FileFormat, Side, already_read
+from polyp_metrics.formats.sample import Sample
 from polyp_metrics.formats.timeline import Timeline
+from polyp_metrics.storage.files import read_text
 
 
-class _Image(msgspec.Struct, gc=False):
+class _SunSegBox(msgspec.Struct, gc=False):
+    """Its `id` is the image's. SUN-SEG's description calls the box corners, but its files hold a width and a height."""
+
     id: Key
-    file_name: str | None = None
-    width: float | None = None
-    height: float | None = None
-    video_id: Key | None = None
-    frame_id: Whole | None = None
-
-
-class _Named(msgspec.Struct):
-    id: Key
-    name: str | None = None
-    fps: float | None = None
-
-
-class _Encoded(msgspec.Struct):
-    size: tuple[Whole, Whole]
-    counts: str | list[Whole]
-
-
-class _Attributes(msgspec.Struct, gc=False):
-    track_id: Key | None = None  # where CVAT puts it
-
-
-class _Object(msgspec.Struct, gc=False):
-    image_id: Key
-    bbox: tuple[float, ...] | None = None
-    category_id: Key | None = None
-    score: float | None = None
-    segmentation: list[list[float]] | _Encoded | None = None
-    area: float | None = None
-    iscrowd: bool | Whole | None = None
-    track_id: Key | None = None
-    instance_id: Key | None = None
-    attributes: _Attributes | list[Any] | str | None = None
+    bbox: tuple[float, ...]
 
 
 class _DataSet(msgspec.Struct):
-    images: list[_Image]
-    annotations: list[_Object]
-    categories: list[_Named] = []
-    videos: list[_Named] = []
+    images: list[Image]
+    annotations: list[Object] | None = None
+    annotation: list[_SunSegBox] | None = None
+    categories: list[Named] = []
+    videos: list[Named] = []
 
 
 @dataclass(frozen=True)
-class _Index:
-    """What a list of results needs from its data set."""
+class Index:
+    """The images of a data set, which objects refer to."""
 
-    images: Sequence[_Image]
+    images: Sequence[Image]
+    files: Sequence[str]
     positions: Mapping[Key, int]
+    """By id."""
     groups: np.ndarray
     frames: np.ndarray
     timelines: Mapping[str, Timeline]
-    categories: Mapping[str, str]
+    objects: Annotations | None = None
+    """The data set's own, with the position of their image for a frame."""
 
     @cached_property
-    def aliases(self) -> dict[str, int | None]:
-        """Each image's position by its id as text and by its stem. None where that could be two images."""
-        found: dict[str, int | None] = {}
-        for position, image in enumerate(self.images):
-            for alias in {str(image.id), group_and_frame(image.file_name or str(image.id))[1]}:
-                found[alias] = None if alias in found else position
+    def stems(self) -> dict[str, int]:
+        """Each image's position by its stem, or -1 where that could be two images."""
+        found: dict[str, int] = {}
+        for position, file in enumerate(self.files):
+            stem = group_and_frame(file)[1]
+            found[stem] = -1 if stem in found else position
         return found
 
+    def by_id(self, keys: Sequence[Key]) -> np.ndarray:
+        """The position of each image, or -1. Some detectors write an image's stem, or its id as text, for its id."""
+        try:
+            return np.fromiter(map(self.positions.__getitem__, keys), np.int64, len(keys))
+        except KeyError:
+            texts = {str(key): position for key, position in self.positions.items()}
+        # A number is not taken for a stem here: the numbers that happen to be ids would then name the wrong images.
+        words = list({key for key in keys if isinstance(key, str) and key not in self.positions})
+        stems = dict(zip(words, self.by_stem(words).tolist(), strict=True))
+        found = {key: texts.get(str(key), stems.get(key, -1)) for key in set(keys)}  # type: ignore[arg-type]
+        found |= {word: -1 for word, position in stems.items() if position not in (-1, found[word])}
+        return np.array([found[key] for key in keys], np.int64)
 
-@dataclass(frozen=True, kw_only=True)
-class CocoFile(AnnotationFiles):
-    index: _Index
+    def by_stem(self, files: Sequence[str]) -> np.ndarray:
+        stems = {file: group_and_frame(file)[1] for file in set(files)}
+        same = same_frames(list(self.stems), list(stems.values()))
+        found = {file: self.stems.get(same.get(stem, stem), -1) for file, stem in stems.items()}
+        return np.array([found[file] for file in files], np.int64)
+
+    def divide(self, objects: Annotations) -> dict[str, Annotations]:
+        """By video or data set, from `objects` whose frames are the positions of their images."""
+        placed = replace(objects, frames=self.frames[objects.frames])
+        if len(self.timelines) == 1:
+            return {group: replace(placed, timeline=timeline) for group, timeline in self.timelines.items()}
+        parts = zip(
+            self.timelines.items(), rows_by_group(self.groups[objects.frames], len(self.timelines)), strict=True
+        )
+        return {group: replace(placed.take(rows), timeline=timeline) for (group, timeline), rows in parts}
 
 
-def read_coco(path: Path, text: str, masks: bool) -> CocoFile:
+def read_coco(path: Path, side: Side) -> AnnotationFiles:
+    text = read_text(path)
+    if text.lstrip().startswith("["):
+        from polyp_metrics.formats.coco_results import read_results
+
+        return read_results(path, side)
     data = decode(path, text, _DataSet, "COCO")
-    index = _index(path, data)
-    return CocoFile(path, "COCO", already_read(_objects(path, data.annotations, index, masks)), index=index)
+    if data.annotations is None and data.annotation is None:
+        raise InputError(f"{path}: not valid as COCO: it has no `annotations`")
+    items = data.annotations or [Object(box.id, box.bbox) for box in data.annotation or ()]
+    index, keys = index_images(path, data.images, data.videos), column(items, "image_id")
+    objects = read_objects(path, items, index.images, required(path, index.by_id(keys), keys), side)
+    names = {str(item.id): str(item.name or item.id) for item in data.categories}
+    if objects.labels is not None:
+        numbers, rows = np.unique(objects.labels, return_inverse=True)
+        objects = replace(objects, labels=np.array([names.get(str(n), str(n)) for n in numbers])[rows])
+    groups = already_read(index.divide(objects))
+    return AnnotationFiles(path, COCO.name, groups, class_names=names, index=replace(index, objects=objects))
 
 
-def read_coco_results(path: Path, text: str, masks: bool, truth: AnnotationFiles | None) -> AnnotationFiles:
-    """Against COCO truth, `image_id` is that of the truth. Against any other it is the image's name."""
-    objects = decode(path, text, list[_Object], "COCO results")
-    if isinstance(truth, CocoFile):
-        index = truth.index
-    else:
-        index = _index(path, _DataSet([_Image(key) for key in dict.fromkeys(item.image_id for item in objects)], []))
-    return AnnotationFiles(path, "COCO results", already_read(_objects(path, objects, index, masks)), sparse=True)
+def required(path: Path, positions: np.ndarray, keys: Sequence[Key]) -> np.ndarray:
+    for place in np.flatnonzero(positions < 0)[:1]:
+        raise InputError(f"{path}, annotation {place}: the image_id {keys[place]!r} names no one image of the data set")
+    return positions
 
 
-def _index(path: Path, data: _DataSet) -> _Index:
-    images = data.images
-    keys = [image.id for image in images]
+def index_images(path: Path, images: Sequence[Image], videos: Sequence[Named] = ()) -> Index:
+    keys, files = column(images, "id"), column(images, "file_name")
     positions = dict(zip(keys, range(len(keys)), strict=True))
     if len(positions) < len(keys):
         repeated = next(key for position, key in enumerate(keys) if positions[key] != position)
         raise InputError(f"{path}: two images have the id {repeated!r}")
-    videos = {video.id: video for video in data.videos}
-    video_names = {key: video.name for key, video in videos.items() if video.name}
-    if len(set(video_names.values())) < len(video_names):
-        raise InputError(f"{path}: two videos have one name")
-    files = [image.file_name or str(image.id) for image in images]
-    owners = group_names(files)
-    video_ids, frame_ids = [image.video_id for image in images], [image.frame_id for image in images]
-    if video_ids.count(None) < len(images):
-        owners = [
-            owner if key is None else video_names.get(key, str(key))
-            for owner, key in zip(owners, video_ids, strict=True)
-        ]
+    if set(map(type, files)) != {str} or "" in files:
+        files = [str(key if file in (None, "") else file) for key, file in zip(keys, files, strict=True)]
+    owners, rates = _owners(path, images, files, videos)
     codes = {name: code for code, name in enumerate(dict.fromkeys(owners))}
-    groups = np.fromiter(map(codes.__getitem__, owners), np.int64, len(images))
+    groups = np.zeros(len(images), np.int64)
+    if len(codes) > 1:
+        groups = np.fromiter(map(codes.__getitem__, owners), np.int64, len(images))
     order, (ranks, frames) = np.argsort(np.array(keys), stable=True), np.zeros((2, len(images)), np.int64)
     ranks[order] = np.arange(len(order))
-    widths, heights = [image.width or 0.0 for image in images], [image.height or 0.0 for image in images]
-    sizes = np.stack([np.fromiter(side, np.float64, len(images)) for side in (widths, heights)], 1)
+    sizes = np.stack([np.array(column(images, side), np.float64) for side in ("width", "height")], 1)
     timelines = {}
-    for group, rows in zip(codes, _split(order, groups[order], len(codes)), strict=True):
-        stated = None if frame_ids[rows[0]] is None else _frame_ids(path, group, [frame_ids[row] for row in rows])
+    for group, members in zip(codes, rows_by_group(groups[order], len(codes)), strict=True):
+        rows = order[members]
+        first, names = images[rows[0]], FrameNames(files, rows)
+        stated = None if first.frame_id is None else _frame_ids(path, group, [images[row].frame_id for row in rows])
+        stated = clip_numbers(names) if stated is None and first.case_name else stated
         frames[rows] = np.arange(len(rows)) if stated is None else stated
-        video_id = video_ids[rows[0]]
-        fps = videos[video_id].fps if video_id in videos else None
         timelines[group] = Timeline(
             numbers=frames[rows],
-            names=FrameNames(files, rows),
+            names=names,
             numbered=stated is not None,
             ranks=ranks[rows],
             sizes=sizes[rows],
-            fps=fps if fps and 0 < fps < np.inf else None,
-            video=video_id is not None or bool(REAL_COLON_VIDEO.fullmatch(group)),
+            fps=rates.get(first.video_id),
+            video=first.video_id is not None or bool(first.case_name or REAL_COLON_VIDEO.fullmatch(group)),
         )
-    categories = {str(item.id): item.name or str(item.id) for item in data.categories}
-    return _Index(images, positions, groups, frames, timelines, categories)
+    return Index(images, files, positions, groups, frames, timelines)
 
 
-def _split(rows: np.ndarray, groups: np.ndarray, n_groups: int) -> list[np.ndarray]:
-    """`rows` by their group, each in its first order."""
-    return np.split(rows[np.argsort(groups, stable=True)], np.cumsum(np.bincount(groups, minlength=n_groups)))[:-1]
+def _owners(
+    path: Path, images: Sequence[Image], files: Sequence[str], videos: Sequence[Named]
+) -> tuple[list[str], dict[Key | None, float]]:
+    """The video or data set of each image, and the frame rate of each video."""
+    names = {video.id: str(video.name) for video in videos if video.name}
+    if len(set(names.values())) < len(names):
+        raise InputError(f"{path}: two videos have one name")
+    owners = group_names(files)
+    keys = column(images, "case_name" if images and images[0].case_name else "video_id")
+    if keys.count(None) < len(keys):
+        owners = [owner if key is None else names.get(key, str(key)) for owner, key in zip(owners, keys, strict=True)]
+    return owners, {video.id: video.fps for video in videos if video.fps and 0 < video.fps < np.inf}
 
 
 def _frame_ids(path: Path, group: str, stated: list[int | None]) -> np.ndarray | None:
@@ -161,68 +171,10 @@ def _frame_ids(path: Path, group: str, stated: list[int | None]) -> np.ndarray |
     return np.array(stated, np.int64)
 
 
-def _objects(path: Path, objects: Sequence[_Object], index: _Index, masks: bool) -> dict[str, Annotations]:
-    known = index.positions
-    images = [
-        known[item.image_id] if item.image_id in known else _position_by_name(path, place, item.image_id, index)
-        for place, item in enumerate(objects)
-    ]
-    boxes = [item.bbox for item in objects]
-    encoded: list[dict[str, Any] | None] = [None] * len(objects)
-    for place in [place for place, box in enumerate(boxes) if masks or box is None or len(box) != 4]:
-        try:
-            boxes[place], encoded[place] = _shape(objects[place], index.images[images[place]], masks)
-        except (ValueError, OverflowError) as error:
-            raise InputError(f"{path}, annotation {place}: {error}") from error
-    names = {key: index.categories.get(str(key), as_label(key)) for key in {item.category_id for item in objects}}
-    columns = {
-        "frame": index.frames[images],
-        "box": boxes,
-        "place": range(len(objects)),
-        "score": [item.score for item in objects],
-        "label": [names[item.category_id] for item in objects],
-        "id": _track_ids(objects),
-        "mask": encoded,
-    }
-    found = replace(
-        gather_columns(columns, "xywh", Timeline(), path, "annotation"),
-        ignored=np.array([bool(item.iscrowd) for item in objects], bool),
-        areas=np.array([item.area for item in objects], np.float64),
-    )
-    parts = _split(np.arange(len(objects)), index.groups[images], len(index.timelines))
-    return {
-        group: replace(found.take(rows), timeline=timeline)
-        for (group, timeline), rows in zip(index.timelines.items(), parts, strict=True)
-    }
+def _is_coco(sample: Sample) -> bool:
+    if sample.mentions("images", "annotations") and not sample.mentions("frames", "shapes"):
+        return True
+    return "annotations" in sample.keys or "images" in sample.keys
 
 
-def _track_ids(objects: Sequence[_Object]) -> list[Key | None]:
-    ids = [item.instance_id if item.track_id is None else item.track_id for item in objects]
-    if ids[:1] == [None] and isinstance(objects[0].attributes, _Attributes):
-        nested = [getattr(item.attributes, "track_id", None) for item in objects]
-        return ids if None in nested else nested
-    return ids
-
-
-def _position_by_name(path: Path, place: int, key: Key, index: _Index) -> int:
-    """Some detectors write an image's stem, or its id as text, for `image_id`."""
-    # A number is never taken for a stem: the numbers that happen to be ids would then name the wrong images.
-    if (position := (index.aliases if isinstance(key, str) else index.positions).get(str(key))) is not None:
-        return position
-    raise InputError(f"{path}, annotation {place}: the image_id {key!r} names no one image of the data set")
-
-
-def _shape(item: _Object, image: _Image, masks: bool) -> tuple[tuple[float, ...], dict[str, Any] | None]:
-    if item.bbox and len(item.bbox) != 4:
-        raise ValueError(f"the bbox has {len(item.bbox)} numbers, not x, y, width and height")
-    shape = item.segmentation
-    if isinstance(shape, _Encoded):
-        counts = shape.counts
-        mask = rle.from_text(counts, *shape.size) if isinstance(counts, str) else rle.from_runs(counts, *shape.size)
-    elif not shape:
-        raise ValueError("has no segmentation" if masks else "has neither a bbox nor a segmentation")
-    elif not (image.width and image.height):
-        raise ValueError("a polygon needs the width and height of its image")
-    else:
-        mask = rle.from_polygons(shape, int(image.height), int(image.width))
-    return tuple(rle.bounding_boxes([mask])[0].tolist()), mask if masks else None
+COCO = FileFormat("coco", "COCO", read_coco, _is_coco)

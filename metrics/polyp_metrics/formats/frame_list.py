@@ -7,8 +7,10 @@ import numpy as np
 
 from polyp_metrics.formats.annotations import Annotations
 from polyp_metrics.formats.json_text import Key, Positive, as_label, decode, first_given
+from polyp_metrics.formats.reader import FileFormat, Side
 from polyp_metrics.formats.records import Record, gather
 from polyp_metrics.formats.timeline import Timeline
+from polyp_metrics.storage.files import read_text
 
 
 class _Object(msgspec.Struct):
@@ -29,7 +31,8 @@ class _Clip(msgspec.Struct):
     fps: Positive | None = None
 
 
-def read_frame_list(path: Path, text: str) -> Annotations:
+def read_frame_list(path: Path, side: Side) -> Annotations:
+    text = read_text(path)
     clip = decode(path, text, _Clip, "a list of frames")
     frames = [[_record(frame, item) for item in items] for frame, items in enumerate(clip.frames, 1)]
     size = np.array([clip.width, clip.height]) if clip.width and clip.height else None
@@ -40,3 +43,6 @@ def read_frame_list(path: Path, text: str) -> Annotations:
 def _record(frame: int, item: _Object) -> Record:
     score, label = first_given(item.conf, item.score, item.confidence), first_given(item.label, item.class_)
     return Record(frame, item.bbox, score, as_label(label), first_given(item.track_id, item.id))
+
+
+FRAME_LIST = FileFormat("frame-list", "frame-list JSON", read_frame_list, lambda sample: "frames" in sample.keys)

@@ -8,8 +8,10 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations
 from polyp_metrics.formats.json_text import Key, Positive, as_label, decode, first_given
 from polyp_metrics.formats.names import group_and_frame
+from polyp_metrics.formats.reader import FileFormat, Side
 from polyp_metrics.formats.records import Record, gather
 from polyp_metrics.formats.timeline import named_frames
+from polyp_metrics.storage.files import read_text
 
 
 class _Box(msgspec.Struct):
@@ -28,8 +30,9 @@ class _Image(msgspec.Struct):
     height: Positive | None = None
 
 
-def read_kvasir(path: Path, text: str) -> Annotations:
-    expected = "COCO, a list of frames, or Kvasir-SEG's {stem: {height, width, bbox}}"
+def read_kvasir(path: Path, side: Side) -> Annotations:
+    text = read_text(path)
+    expected = "COCO, LabelMe, YouTube-VIS, a list of frames, or Kvasir-SEG's {stem: {height, width, bbox}}"
     images = decode(path, text, dict[str, _Image], expected)
     if text.count('"bbox"') > len(images):
         raise InputError(f"{path}: an image, or its bbox list, appears twice")
@@ -41,3 +44,6 @@ def read_kvasir(path: Path, text: str) -> Annotations:
 def _record(name: str, box: _Box) -> Record:
     corners = box.xmin, box.ymin, box.xmax, box.ymax
     return Record(name, corners, first_given(box.score, box.confidence), as_label(box.label))
+
+
+KVASIR = FileFormat("kvasir", "Kvasir-SEG", read_kvasir, lambda sample: sample.mentions("bbox"))

@@ -11,7 +11,8 @@ from polyp_metrics.formats.annotations import MAX_OBJECTS_PER_FRAME, Annotations
 from polyp_metrics.formats.images import read_mask
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.formats.predictions import read_levels
-from polyp_metrics.formats.records import FrameFiles, Record
+from polyp_metrics.formats.reader import FrameFiles
+from polyp_metrics.formats.records import Record
 from polyp_metrics.formats.timeline import Size
 from polyp_metrics.parallel import map_in_threads
 

@@ -9,7 +9,9 @@ import numpy as np
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats import rle
 from polyp_metrics.formats.annotations import Annotations, no_objects
-from polyp_metrics.formats.text import Row, is_number, numbers, read_rows, require_width
+from polyp_metrics.formats.reader import FileFormat, Side
+from polyp_metrics.formats.sample import Sample
+from polyp_metrics.formats.text import is_number, numbers, read_rows, require_width
 from polyp_metrics.formats.timeline import Timeline
 from polyp_metrics.storage.files import read_text
 
@@ -17,7 +19,7 @@ _MOTS_IGNORE_CLASS = 10
 _MOT_COLUMNS = "frame, id, x, y, width, height"
 
 
-def read_mot(path: Path) -> Annotations:
+def read_mot(path: Path, side: Side) -> Annotations:
     table, lines = _read_fast(path) or _read_general(path)
     if not len(table):
         return no_objects(str(path), read_seqinfo(path))
@@ -30,7 +32,7 @@ def read_mot(path: Path) -> Annotations:
         frames=table[:, 0],
         boxes=np.asfortranarray(table[:, 2:6]),
         ids=table[:, 1],
-        scores=table[:, 6].copy() if table.shape[1] > 6 else None,
+        scores=_scores(path, table, side),
         labels=classes if has_classes else None,
         places=lines,
         place_name="line",
@@ -39,8 +41,36 @@ def read_mot(path: Path) -> Annotations:
     ).checked()
 
 
-def is_mots(row: Row) -> bool:
+def _scores(path: Path, table: np.ndarray, side: Side) -> np.ndarray | None:
+    """Trackers that have no score fill its column with -1. BoxMOT has filled it with 1, and put the score ninth."""
+    if table.shape[1] < 7 or (table[0, 6] == -1 and (table[:, 6] == -1).all()):
+        return None
+    scores = table[:, 6].copy()
+    if side.truth is None or side.tracking or side.stated:
+        return scores
+    if -1 in scores and ((scores == -1) | (scores >= 0)).all():
+        side.notes.add("{n} predictions have the score -1, and rank last.", count=int(np.sum(scores == -1)))
+    ninth = table[:, 8] if table.shape[1] > 8 and (scores == 1).all() and path.stem.lower() != "gt" else np.zeros(1)
+    if ((ninth >= 0) & (ninth <= 1)).all() and (ninth % 1).any():
+        advice = (
+            "column 7, the score, is always 1, and column 9 may hold the scores. If so, pass "
+            "--pred-columns frame,id,x,y,w,h,-,class,score,...; if it holds the visibility, pass --pred-format mot"
+        )
+        # A copy of MOTChallenge's truth has classes from 1, and objects in full view.
+        if 0 in table[:, 7] or 1 not in ninth:
+            raise InputError(f"{path}: {advice}")
+        side.notes.add(f"{advice}.")
+    return scores
+
+
+def _is_mot(sample: Sample) -> bool:
+    cells = [cell for cell in sample.rows[0].cells if cell]
+    return len(cells) >= 6 and all(map(is_number, cells))
+
+
+def _is_mots(sample: Sample) -> bool:
     """Five whole numbers and a run-length string, which in any real frame holds more than digits."""
+    row = sample.rows[0]
     return (
         len(row.cells) == 6
         and all(cell.replace(".0", "").lstrip("-").isdigit() for cell in row.cells[:5])
@@ -48,8 +78,9 @@ def is_mots(row: Row) -> bool:
     )
 
 
-def read_mots(path: Path) -> Annotations:
-    rows = read_rows(path)
+def read_mots(path: Path, side: Side) -> Annotations:
+    if not (rows := read_rows(path)):
+        return no_objects(str(path), read_seqinfo(path))
     require_width(path, rows, 6, "MOTS has frame, id, class, height, width and the mask")
     table = numbers(path, rows, range(5))
     masks = []
@@ -131,3 +162,7 @@ def _read_general(path: Path) -> tuple[np.ndarray, np.ndarray]:
     width = len(rows[0].cells)
     require_width(path, rows, width, f"line {rows[0].line} has {width}")
     return numbers(path, rows, range(width)), np.array([row.line for row in rows])
+
+
+MOT = FileFormat("mot", "MOTChallenge", read_mot, _is_mot)
+MOTS = FileFormat("mots", "MOTS", read_mots, _is_mots)

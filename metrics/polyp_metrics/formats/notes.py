@@ -8,6 +8,7 @@ UNANNOTATED_GAPS = (
     "{n} frames are not annotated, and rates of false alarms count only those that are. "
     "If the rest are polyp-free, use --unannotated empty with --frames."
 )
+NO_AREA = "{n} shapes have no area, such as points and lines, and were left out."
 
 
 class Notes:

@@ -49,12 +49,16 @@ class ReadOptions:
     pred_classes: Mapping[str, str] = field(default_factory=dict)
     crowds: Literal["ignore", "objects"] | None = None
     """What COCO's `iscrowd` marks. None is "ignore", except in CVAT's exports, which set it on every painted mask."""
+    untracked: Literal["error", "skip"] = "error"
+    """For predictions with no track id among others that have one."""
 
     def __post_init__(self) -> None:
         check_policy("missing", self.missing)
         check_policy("unannotated", self.unannotated)
         if self.crowds not in (None, "ignore", "objects"):
             raise InputError(f"crowds must be ignore or objects, not {self.crowds!r}")
+        if self.untracked not in ("error", "skip"):
+            raise InputError(f"untracked must be error or skip, not {self.untracked!r}")
         counts = [("frames", count) for count in (self.n_frames, *self.lengths.values())]
         for name, value in (("fps", self.fps), *counts, ("frame size", min(self.frame_size or [1]))):
             if value is not None and not 0 < value < math.inf:

@@ -14,17 +14,17 @@ MAX_PIXELS = 64_000_000
 
 def from_text(counts: str, height: int, width: int) -> Rle:
     """A mask from COCO's compressed string. Raises ValueError, with the cause, on a damaged one."""
-    _check_runs(_runs(counts), height, width)
+    check_runs(_runs(counts), height, width)
     return {"size": [height, width], "counts": counts.encode()}
 
 
 def from_runs(runs: Sequence[int], height: int, width: int) -> Rle:
-    _check_runs(np.array(runs, np.float64), height, width)
+    check_runs(np.array(runs, np.float64), height, width)
     return coco_mask.frPyObjects({"size": [height, width], "counts": list(runs)}, height, width)
 
 
 def from_polygons(polygons: Sequence[Sequence[float]], height: int, width: int) -> Rle:
-    _check_size(height, width)
+    check_size(height, width)
     if not polygons or any(len(polygon) < 6 or len(polygon) % 2 for polygon in polygons):
         raise ValueError("a polygon needs three or more points, each an x and a y")
     if not all(abs(value) <= 2 * max(height, width) for polygon in polygons for value in polygon):
@@ -91,12 +91,12 @@ def _runs(counts: str) -> np.ndarray:
     return runs
 
 
-def _check_runs(runs: np.ndarray, height: int, width: int) -> None:
-    _check_size(height, width)
-    if runs.sum() != height * width or runs.min() < 0:
+def check_runs(runs: np.ndarray, height: int, width: int) -> None:
+    check_size(height, width)
+    if runs.sum(dtype=np.float64) != height * width or runs.min() < 0:
         raise ValueError(f"the run lengths do not fill a frame of {width} x {height}")
 
 
-def _check_size(height: int, width: int) -> None:
+def check_size(height: int, width: int) -> None:
     if height < 1 or width < 1 or height * width > MAX_PIXELS:
         raise ValueError(f"a mask of {width} x {height} is empty or over the limit of {MAX_PIXELS:,} pixels")

@@ -13,6 +13,34 @@ from polyp_metrics.formats.options import ReadOptions
 _ASPECT_TOLERANCE = 0.02
 
 
+def with_image_sizes(truth: Annotations, predicted: Annotations, options: ReadOptions, notes: Notes) -> Annotations:
+    """The truth with the sizes of the images beside it, for the frames in which either side has an object."""
+    timeline = truth.timeline
+    if timeline.measure is None or timeline.names is None or timeline.sizes is not None:
+        return truth
+    wanted = timeline.positions(np.union1d(truth.frames, predicted.frames))
+    sizes = np.full((len(timeline.names), 2), np.nan)
+    sizes[wanted] = np.array(timeline.measure([timeline.names[k] for k in wanted]), np.float64).reshape(-1, 2)
+    if options.frame_size:
+        other = np.isfinite(sizes).all(1) & (sizes != options.frame_size).any(1)
+        notes.add("{n} images have another size than --frame-size, and their own was used.", count=int(other.sum()))
+    return replace(truth, timeline=replace(timeline, sizes=sizes))
+
+
+def paint_outlines(side: Annotations, truth: Annotations, predicted: Annotations, options: ReadOptions) -> Annotations:
+    """One of the two sides, with its polygons in fractions of the frame made into masks."""
+    if side.outlines is None or not len(side):
+        return side
+    sizes, masks = _required(side.frames, truth, predicted, options), []
+    for row, (outline, (width, height)) in enumerate(zip(side.outlines, sizes, strict=True)):
+        try:
+            masks.append(rle.from_polygons([(outline * (width, height)).ravel().tolist()], int(height), int(width)))
+        except ValueError as error:
+            side.refuse(row, str(error))
+    timeline = replace(side.timeline, relative=False)
+    return replace(side, boxes=side.boxes * np.tile(sizes, 2), masks=rle.column(masks), timeline=timeline)
+
+
 def common_scale(
     group: str, truth: Annotations, predicted: Annotations, options: ReadOptions, notes: Notes
 ) -> tuple[Annotations, Annotations]:
@@ -78,7 +106,7 @@ def _required(frames: np.ndarray, truth: Annotations, predicted: Annotations, op
     sizes = _first_known(frames, truth, predicted, options)
     if np.isnan(sizes).any():
         raise InputError(
-            f"{truth.source} and {predicted.source}: one side is in pixels and the other in fractions of the frame, "
+            f"{truth.source} and {predicted.source}: fractions of the frame must be turned into pixels, "
             "but no file gives the frame's size; use --frame-size WIDTH HEIGHT"
         )
     return sizes

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +17,29 @@ _GROUPED_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _MOTS = re.compile(r"\s*([\d.]+[\s,]+){5}")  # Its masks may hold semicolons.
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     line: int
     cells: list[str]
+    path: Path | None = None
+    """Given where the rows of several files are read together."""
+
+    @property
+    def place(self) -> int | str:
+        return f"{self.path.name}, line {self.line}" if self.path else self.line
 
 
 def read_rows(path: Path) -> list[Row]:
     return split_rows(path, read_text(path))
+
+
+def read_frame_rows(path: Path) -> list[Row]:
+    """The rows of one file among many, each knowing its file, and without the empty cells that may end it."""
+    rows = [Row(row.line, row.cells, path) for row in read_rows(path)]
+    header = bool(rows) and not any(map(is_number, rows[0].cells))
+    for row in () if header else rows:
+        while not row.cells[-1]:
+            row.cells.pop()
+    return rows
 
 
 def split_rows(path: Path, text: str, *, strict: bool = True) -> list[Row]:
@@ -62,27 +78,42 @@ def is_number(cell: str) -> bool:
 def numbers(path: Path, rows: Sequence[Row], columns: Sequence[int]) -> np.ndarray:
     """The `columns` of `rows` as floats. A decimal comma is read unless it could separate thousands."""
     cells = [row.cells[column] for row in rows for column in columns]
-    commas = [index for index, cell in enumerate(cells) if "," in cell]
-    if commas and (all(_GROUPED_THOUSANDS.fullmatch(cells[i]) for i in commas) or any("." in c for c in cells)):
-        line = rows[commas[0] // len(columns)].line
-        raise InputError(
-            f"{path}, line {line}: the comma in {cells[commas[0]]!r} may mark decimals or thousands; "
-            "write numbers with a decimal point and no grouping"
-        )
-    try:
-        return np.array([to_number(cell) for cell in cells]).reshape(len(rows), len(columns))
-    except ValueError:
-        index = next(index for index, cell in enumerate(cells) if not is_number(cell))
-        line, column = rows[index // len(columns)].line, columns[index % len(columns)]
-        raise InputError(
-            f"{path}, line {line}: column {column + 1} holds {cells[index][:40]!r}, not a number"
-        ) from None
+    table = _floats(path, cells, lambda index: (rows[index // len(columns)], columns[index % len(columns)]))
+    return table.reshape(len(rows), len(columns))
+
+
+def all_numbers(path: Path, rows: Sequence[Row]) -> np.ndarray:
+    """Every cell as a float, with the rows laid end to end."""
+
+    def locate(index: int) -> tuple[Row, int]:
+        return next(islice(((row, column) for row in rows for column in range(len(row.cells))), index, None))
+
+    return _floats(path, [cell for row in rows for cell in row.cells], locate)
 
 
 def require_width(path: Path, rows: Sequence[Row], width: int, expected: str) -> None:
     for row in rows:
         if len(row.cells) != width:
-            raise InputError(f"{path}, line {row.line}: has {len(row.cells)} columns, but {expected}")
+            raise InputError(f"{row.path or path}, line {row.line}: has {len(row.cells)} columns, but {expected}")
+
+
+def _floats(path: Path, cells: Sequence[str], locate: Callable[[int], tuple[Row, int]]) -> np.ndarray:
+    text = "".join(cells)
+    commas = [index for index, cell in enumerate(cells) if "," in cell] if "," in text else []
+    if commas and (all(_GROUPED_THOUSANDS.fullmatch(cells[i]) for i in commas) or "." in text):
+        row = locate(commas[0])[0]
+        raise InputError(
+            f"{row.path or path}, line {row.line}: the comma in {cells[commas[0]]!r} may mark decimals or thousands; "
+            "write numbers with a decimal point and no grouping"
+        )
+    try:
+        return np.fromiter(map(to_number if commas or "_" in text else float, cells), np.float64, len(cells))
+    except ValueError:
+        index = next(index for index, cell in enumerate(cells) if not is_number(cell))
+        row, column = locate(index)
+        raise InputError(
+            f"{row.path or path}, line {row.line}: column {column + 1} holds {cells[index][:40]!r}, not a number"
+        ) from None
 
 
 def _split(path: Path, text: str, separator: str | None, strict: bool) -> list[Row]:
@@ -101,6 +132,8 @@ def _filled(rows: Sequence[Row]) -> list[Row]:
 
 def _separator(text: str) -> str | None:
     """The separator of most of the first lines, or None for spaces. A comma beside another one marks decimals."""
+    if not any(separator in text for separator in ";\t|,"):
+        return None
     lines = [line for line in text.lstrip()[:20_000].split("\n")[:50] if line.strip() and not line.startswith("# ")]
     for separator in ";\t|,":
         votes = sum(line.count(separator) >= 3 and not (separator == ";" and _MOTS.match(line)) for line in lines)

@@ -1,6 +1,6 @@
 """What a file says about its frames, as opposed to the objects in them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,6 +8,8 @@ import numpy as np
 
 MAX_FRAME = 10**9
 MAX_COORDINATE = 10**9
+MAX_LISTED_FRAMES = 10_000_000  # frames of one video: four days at 30 a second
+MAX_FRACTION = 1.5  # of the frame: detectors let a box hang over its edge
 
 Size = Sequence[float | None]
 """Width and height, or None where the file states none."""
@@ -29,6 +31,8 @@ class Timeline:
     length: int | None = None
     fps: float | None = None
     video: bool = False
+    measure: Callable[[Sequence[str]], Sequence[Size]] | None = None
+    """Reads the sizes of named frames from their images, which is done only if they are needed."""
 
     @property
     def gaps(self) -> int:

@@ -1,67 +1,170 @@
-"""YOLO: a text file for each frame, with boxes or polygons in fractions of the frame."""
+"""YOLO: a text file for each frame, with boxes or polygons in fractions of the frame.
+
+A row is `class`, the shape, and then perhaps a score and a track id. Ultralytics writes the score only with
+`save_conf`, and the id only in the frames where its tracker has confirmed a track. No single row shows which of them
+it has, so that is decided from all the rows of a folder together.
+"""
 
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats.annotations import Annotations
-from polyp_metrics.formats.names import IMAGE_SUFFIXES
-from polyp_metrics.formats.records import FrameFiles, Record
-from polyp_metrics.formats.text import Row, is_number, numbers, read_rows, to_number
-from polyp_metrics.storage.files import list_folder
+from polyp_metrics.formats import yolo_dataset
+from polyp_metrics.formats.annotations import Annotations, no_objects, to_xywh
+from polyp_metrics.formats.frame_tables import read_named_columns, rows_of
+from polyp_metrics.formats.reader import FrameFiles, FrameFormat, Side
+from polyp_metrics.formats.sample import Sample
+from polyp_metrics.formats.text import Row, all_numbers, is_number, to_number
+from polyp_metrics.formats.timeline import MAX_FRACTION
 
-_MAX_FRACTION = 1.5  # Detectors let a box hang over the frame's edge.
+_SCORE_LAST, _SCORE_SECOND = "class,cx,cy,w,h,score", "class,score,cx,cy,w,h"
 
 
-def is_yolo(row: Row, line: str) -> bool:
-    """Five columns are too few for MOTChallenge, and with more, a box of at most a pixel is no polyp."""
-    cells = row.cells
-    if len(line.split()) < 5 or ", " in line or len(cells) < 5 or not all(map(is_number, cells)):
-        return False
-    return len(cells) == 5 or all(abs(to_number(cell)) <= _MAX_FRACTION for cell in cells[1:5])
+@dataclass(frozen=True)
+class _Rows:
+    """Rows of unequal length, laid end to end."""
+
+    text: Sequence[Row]
+    frames: np.ndarray
+    values: np.ndarray
+    starts: np.ndarray
+    counts: np.ndarray
+    """How many numbers follow the class."""
+
+    def from_end(self, back: int | np.ndarray) -> np.ndarray:
+        return self.values[self.starts + self.counts - back]
+
+    def require(self, valid: np.ndarray, cause: str) -> None:
+        if not valid.all():
+            row = self.text[int(np.argmin(valid))]
+            raise InputError(f"{row.path}, line {row.line}: {cause}")
 
 
 def read_yolo(files: FrameFiles) -> Annotations:
-    """A file that is not text is the image of a frame that has no label file, and so no objects."""
-    frames = [
-        [_record(path, row) for row in read_rows(path)] if path.suffix.lower() == ".txt" else []
-        for path in files.paths.values()
+    side, stated = files.side, files.side.columns
+    timeline = files.timeline(relative=True, measure=partial(yolo_dataset.image_sizes, files.paths))
+    if stated.in_order and "polygon" not in stated.in_order:
+        return read_named_columns(files, timeline)
+    text, frames = rows_of(files)
+    if not text:
+        return no_objects(str(files.folder), timeline)
+    counts = np.array([len(row.cells) for row in text]) - 1
+    rows = _Rows(text, np.array(frames), all_numbers(files.folder, text), np.cumsum(counts + 1) - counts - 1, counts)
+    rows.require(counts >= 4, "has too few columns; YOLO needs class cx cy w h")
+    rows.require(np.logical_and.reduceat(np.isfinite(rows.values), rows.starts), "holds NaN or infinity")
+    scored, tracked = _stated_extras(rows, side) if stated.in_order else _extras(rows, side)
+    lengths = counts - scored - tracked
+    rows.require((lengths >= 4) & (lengths % 2 == 0), "does not hold a box, or an x and a y for each point")
+    boxes, shapes = _shapes(rows, lengths)
+    scores, labels = rows.from_end(tracked.astype(int)), rows.values[rows.starts]
+    rows.require(scored == scored.any(), "has no score, though other objects have one")
+    in_range = ~scored | ((scores >= 0) & (scores <= 1))
+    rows.require((labels % 1 == 0) & in_range, "YOLO has a whole class first, and a score from 0 to 1 after the box")
+    found = Annotations(
+        frames=rows.frames,
+        boxes=boxes,
+        ids=np.where(tracked, rows.from_end(0), -1) if tracked.any() else None,
+        scores=scores if scored.any() else None,
+        labels=labels,
+        outlines=_outlines(shapes, lengths, boxes) if side.options.masks and lengths.max() > 4 else None,
+        places=np.fromiter((row.place for row in text), object, len(text)),
+        place_name="file",
+        source=str(files.folder),
+        timeline=timeline,
+    ).checked()
+    return found if side.stated or (counts != 5).any() else _with_rival(found, rows.values.reshape(-1, 6), side)
+
+
+def _extras(rows: _Rows, side: Side) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows end in a score, and which in an id. A shape has an even count of numbers."""
+    last = rows.from_end(0)
+    one, two = rows.counts % 2 == 1, (rows.counts % 2 == 0) & (rows.counts > 4)
+    if two.any() and (last[two] % 1 == 0).all() and _end_in_score_and_id(rows, one, two, side):
+        return one | two, two
+    if not one.any() or (last[one] % 1).any():
+        return one, np.zeros_like(one)
+    # Whole numbers are ids, unless all are 0 or 1. Those may be scores, and are if a frame has one of them twice.
+    once = len(set(zip(rows.frames[one].tolist(), last[one].tolist(), strict=True))) == one.sum()
+    if np.abs(last[one]).max() > 1 or not one.all():
+        return np.zeros_like(one), one
+    if side.tracking and once and (last > 0).all():
+        side.notes.add("every YOLO row ends in 1, which was read as the track id and not as a score.")
+        return np.zeros_like(one), one
+    return one, np.zeros_like(one)
+
+
+def _end_in_score_and_id(rows: _Rows, one: np.ndarray, two: np.ndarray, side: Side) -> bool:
+    """Whether two last numbers, of which the second is always whole, are a score and an id or a point on the edge."""
+    last = rows.from_end(0)
+    if last[two].max() > 1 or last[two].min() < 0 or (last[one] % 1).any():
+        return True
+    if rows.counts.max() == 6:
+        return all(rows.text[k].cells[-1].isdigit() for k in np.flatnonzero(two))
+    if not last[two].all() or one.any() or len(np.unique(rows.frames[two])) < two.sum():
+        return False
+    polygons = [
+        rows.values[start + 1 : start + 1 + n] for start, n in zip(rows.starts[two], rows.counts[two], strict=True)
     ]
-    return files.gather(frames, "cxcywh", relative=True)
-
-
-def unlabelled_images(labels: Sequence[Path]) -> list[Path]:
-    """YOLO data sets often have no label file for an empty frame. Each is returned as a path beside the labels."""
-    found = []
-    for label_folder in dict.fromkeys(path.parent for path in labels):
-        parts = label_folder.absolute().parts
-        last = max((position for position, part in enumerate(parts) if part == "labels"), default=None)
-        images = label_folder if last is None else Path(*parts[:last], "images", *parts[last + 1 :])
-        if images.is_dir():
-            stems = {path.stem for path in labels if path.parent == label_folder}
-            frames = [path for path in list_folder(images) if path.suffix.lower() in IMAGE_SUFFIXES]
-            found += [label_folder / path.name for path in frames if path.stem not in stems]
-    return found
-
-
-def _record(path: Path, row: Row) -> Record:
-    """`class cx cy w h [score [id]]`, or `class x y x y ... [score]` for a polygon."""
-    if len(row.cells) < 5:
-        raise InputError(f"{path}, line {row.line}: has {len(row.cells)} columns; YOLO needs class cx cy w h")
-    label, *values = numbers(path, [row], range(len(row.cells)))[0].tolist()
-    is_box = len(values) < 6 or (len(values) == 6 and row.cells[-1].lstrip("-").isdigit())
-    end = 4 if is_box else len(values) // 2 * 2
-    box, extras = values[:end], values[end:]
-    if not all(abs(value) <= _MAX_FRACTION for value in box):
-        raise InputError(f"{path}, line {row.line}: YOLO coordinates are fractions of the frame, from 0 to 1")
-    if label % 1 or (extras and not 0 <= extras[0] <= 1):
+    between = all(p[:-2:2].min() <= p[-2] <= p[:-2:2].max() for p in polygons)
+    if (side.truth is None and not side.tracking) or (between and all(p[1:-2:2].max() >= 0.99 for p in polygons)):
+        return False
+    if between and len(polygons) == 1:
         raise InputError(
-            f"{path}, line {row.line}: YOLO has a whole class first, and a score from 0 to 1 after the box"
+            f"{rows.text[int(np.argmax(two))].path}: the last two numbers may be a point, or a score and an id. "
+            f"Pass {side.flag}-columns class,polygon or {side.flag}-columns class,polygon,score,id"
         )
-    if not is_box:
-        points = np.reshape(box, (-1, 2))
-        box = [*(points.min(0) + points.max(0)) / 2, *np.ptp(points, axis=0)]
-    score, track = [*extras, None, None][:2]
-    return Record(f"{path.name}, line {row.line}", box, score, str(int(label)), track)
+    return True
+
+
+def _stated_extras(rows: _Rows, side: Side) -> tuple[np.ndarray, np.ndarray]:
+    names = side.columns.in_order
+    if names[:2] != ("label", "polygon") or names[2:] not in ((), ("score",), ("track",), ("score", "track")):
+        raise InputError(f"{side.flag}-columns: a polygon comes as class,polygon and then perhaps score and id")
+    scored = np.full(len(rows.counts), "score" in names)
+    return scored, ("track" in names) & ((rows.counts - scored) % 2 == 1)
+
+
+def _shapes(rows: _Rows, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's box, and the numbers of all shapes as pairs."""
+    firsts = np.cumsum(lengths) - lengths
+    pairs = rows.values[np.arange(lengths.sum()) + np.repeat(rows.starts + 1 - firsts, lengths)].reshape(-1, 2)
+    low, high = np.minimum.reduceat(pairs, firsts // 2), np.maximum.reduceat(pairs, firsts // 2)
+    rows.require(
+        np.maximum(-low, high).max(1) <= MAX_FRACTION, "YOLO coordinates are fractions of the frame, from 0 to 1"
+    )
+    centred = np.hstack([pairs[firsts // 2], pairs[firsts // 2 + 1]])
+    return to_xywh(np.where(lengths[:, None] == 4, centred, np.hstack([(low + high) / 2, high - low])), "cxcywh"), pairs
+
+
+def _outlines(pairs: np.ndarray, lengths: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    shapes = zip(np.split(pairs, np.cumsum(lengths // 2)[:-1]), boxes, strict=True)
+    return np.fromiter((p if len(p) > 2 else box[:2] + square * box[2:] for p, box in shapes), object, len(boxes))
+
+
+def _with_rival(found: Annotations, table: np.ndarray, side: Side) -> Annotations:
+    """Several scripts put the score or an id second. Then the last four numbers are the box that fits the frame."""
+    if (table[:, 1] % 1 == 0).all() and (table[:, 5] % 1).all():
+        raise InputError(
+            f"{found.source}: the second column is always whole, so it is no centre of a box; name the columns, "
+            f"as in {side.flag}-columns class,id,cx,cy,w,h"
+        )
+    rival = to_xywh(np.abs(table[:, 2:]), "cxcywh")
+    ours, theirs = (((b[:, :2] > -0.01) & (b[:, :2] + b[:, 2:] < 1.01)).all(1).mean() for b in (found.boxes, rival))
+    if theirs < min(0.8, ours) or not theirs:
+        return found
+    return replace(found, rival_boxes=rival, readings=(_SCORE_LAST, _SCORE_SECOND))
+
+
+def _is_yolo(sample: Sample) -> bool:
+    """Five columns are too few for MOTChallenge, and with more, a box of at most a pixel is no polyp."""
+    cells, line = sample.rows[0].cells, sample.first_line
+    if len(line.split()) < 5 or ", " in line or len(cells) < 5 or not all(map(is_number, cells)):
+        return False
+    return len(cells) == 5 or all(abs(to_number(cell)) <= MAX_FRACTION for cell in cells[1:5])
+
+
+YOLO = FrameFormat("yolo", "YOLO", read_yolo, _is_yolo, sparse=True)

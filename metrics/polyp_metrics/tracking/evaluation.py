@@ -102,7 +102,7 @@ def open_tracks(
     truth: Path | str, predictions: Path | str, options: ReadOptions | None, benchmark: Benchmark | None
 ) -> Inputs:
     options = replace(options or ReadOptions(), videos=True)
-    return Inputs(truth, predictions, replace(options, masks=True) if benchmark == "mots" else options)
+    return Inputs(truth, predictions, replace(options, masks=True) if benchmark == "mots" else options, tracking=True)
 
 
 def _score_pairs(pairs: Iterable[Pair], benchmark: Benchmark | None, notes: Notes) -> dict[str, TrackingScores]:

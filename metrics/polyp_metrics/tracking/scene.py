@@ -91,7 +91,8 @@ def _check_ids(side: Annotations) -> None:
         return
     if side.ids is None:
         raise InputError(f"{side.source}: has no track ids; `polyp-metrics detect` scores untracked detections")
-    side.require(side.ids >= 0, side.ids, "the id {} marks an untracked detection; run a tracker, or use `detect`")
+    cause = "the id {} marks an untracked detection; run a tracker, use `detect`, or pass --untracked skip"
+    side.require(side.ids >= 0, side.ids, cause)
     distinct, ids = _renumber(side.ids)
     keys = side.frames * len(distinct) + ids
     order = np.argsort(keys, stable=True)
