@@ -1,7 +1,8 @@
 """Pair the videos or data sets of the truth with those of the predictions."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,20 @@ from polyp_metrics.formats.reader import AnnotationFiles, Groups, Side
 from polyp_metrics.formats.scaling import common_scale, paint_outlines, with_image_sizes
 
 
+@dataclass(frozen=True)
+class OpenedTruth:
+    """A truth that keeps each group once it is read, so that several methods can be scored against it."""
+
+    files: AnnotationFiles
+    notes: Notes
+
+
+def read_once(truth: Path | str, options: ReadOptions, *, tracking: bool = False) -> OpenedTruth:
+    side = Side(options, Notes(), None, tracking)
+    files = open_annotations(Path(truth), side)
+    return OpenedTruth(replace(files, groups={name: cache(read) for name, read in files.groups.items()}), side.notes)
+
+
 class Inputs:
     """The truth and one method's predictions. Iterating reads their pairs one at a time, and adds to `notes`.
 
@@ -27,17 +42,19 @@ class Inputs:
     """
 
     def __init__(
-        self, truth: Path | str, predictions: Path | str, options: ReadOptions, *, tracking: bool = False
+        self, truth: Path | str | OpenedTruth, predictions: Path | str, options: ReadOptions, *, tracking: bool = False
     ) -> None:
         self.options, self.notes, self.tracking = options, Notes(), tracking
         side = Side(options, self.notes, None, tracking)
-        self.truth = open_annotations(Path(truth), side)
+        if not isinstance(truth, OpenedTruth):
+            truth = OpenedTruth(open_annotations(Path(truth), side), Notes())
+        self.truth, self._shared_notes = truth.files, truth.notes
         self.predictions = open_annotations(Path(predictions), replace(side, truth=self.truth))
         if _blank_files_are_frames(self.truth, self.predictions):
-            self.truth = open_annotations(Path(truth), replace(side, options=replace(options, gt_format="yolo")))
+            self.truth = open_annotations(self.truth.path, replace(side, options=replace(options, gt_format="yolo")))
         self.masks = options.masks or False
         if not self.truth.groups:
-            raise InputError(f"{truth}: lists no frames")
+            raise InputError(f"{self.truth.path}: lists no frames")
         self._classes, self._readings = ClassMap(self.truth, self.predictions, options), Readings()
         self._read = Census(), Census()
 
@@ -56,6 +73,7 @@ class Inputs:
                     census.add(side, pair.truth.timeline.video)
             total += len(pair.truth) + len(pair.predicted) + (pair.truth.timeline.length or 0)
             yield pair
+        self.notes.include(self._shared_notes)
         self._readings.check()
         if not self.tracking:
             self._classes.check()

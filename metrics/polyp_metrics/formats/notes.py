@@ -23,6 +23,12 @@ class Notes:
             if group is not None:
                 self._groups[text][group] = None
 
+    def include(self, other: "Notes") -> None:
+        for text, count in other._counts.items():
+            self._counts[text] += count
+        for text, groups in other._groups.items():
+            self._groups[text] |= groups
+
     def sentences(self) -> tuple[str, ...]:
         return tuple(
             (f"{abridge(list(self._groups[text]))}: " if text in self._groups else "") + text.replace("{n}", str(count))

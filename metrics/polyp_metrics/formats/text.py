@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -60,6 +60,12 @@ def read_table(path: Path, names: Sequence[str]) -> tuple[list[str], list[Row]]:
                     require_width(path, body, len(header), f"the header has {len(header)}")
                 return header, body
     raise InputError(f"{path}: a header line must name the columns {' and '.join(names)}")
+
+
+def readings_of(path: Path) -> Iterator[list[Row]]:
+    """The file's filled rows, split at each separator in turn, for a table whose header is not known."""
+    text = read_text(path)
+    return (_filled(_split(path, text, separator, strict=False)) for separator in (",", ";", "\t", "|", None))
 
 
 def to_number(cell: str) -> float:
