@@ -13,10 +13,7 @@ from scipy.stats import binomtest
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import read_mask, write_png
 from polyp_metrics.robustness import findings, score_robustness, write_report
-from polyp_metrics.robustness.drops import SampleScores
-from polyp_metrics.robustness.plots import binned_drops
 from polyp_metrics.robustness.wording import ranking
-from polyp_metrics.segmentation.scores import DICE
 from polyp_metrics.storage import manifest as manifests
 from polyp_metrics.storage.manifest import Manifest, PolypMove, Sample, Settings, Source, image_path, mask_path
 from polyp_metrics.storage.votes import Ballot, Vote, ballot_path, write_ballot
@@ -112,7 +109,7 @@ def test_a_segmenter_stuck_on_the_source_mask_drops_what_was_worked_by_hand(tmp_
     assert summary["mean_net_drop"] == pytest.approx((SIZE_DROP + 0.2) / 2 - 0.05)
     assert summary["paper_average"] == pytest.approx((SIZE_DROP + 0.2 + 0.05) / 3)
     assert (summary["worst_edit"], summary["worst_drop_verdict"]) == ("position-20", "too few frames")
-    assert "position-20" in findings(result)["m"][1] and "0.200" in findings(result)["m"][1]
+    assert findings(result)["m"][1] == "Weaknesses: none found, but there are too few frames to tell."
 
 
 def test_a_drop_is_taken_over_the_frames_that_the_variant_kept(tmp_path):
@@ -140,10 +137,10 @@ def test_the_report_says_which_variants_kept_nothing_and_why(tmp_path, empty):
     result = score_robustness(bench, folders)
     page = write_report(result, tmp_path / "out").read_text()
     assert re.findall(r"No (\S+) sample was kept.*because: left the view", page) == empty
-    assert ("false alarms were not measured" in page) == ("healthy" in empty) != ("raised an alarm" in page)
+    assert ("false alarms were not measured" in page) == ("healthy" in empty)
     assert (result.scores.summary["stuck"]["mean_drop"] is None) == ("size-20" in empty)
     for path in (tmp_path / "out").iterdir():
-        assert not re.search(r"\b(nan|NaN|None)\b", re.sub(r'base64,[^"]*', "", path.read_text())), path.name
+        assert not re.search(r"\b(nan|NaN|None)\b", re.sub(r'base64,[^"]*|None found', "", path.read_text())), path.name
 
 
 def test_a_real_healthy_frame_is_scored_under_fpr_and_not_under_dice(tmp_path):
@@ -206,9 +203,8 @@ def test_segmenters_are_compared_on_the_same_frames(tmp_path):
     folders = {s.__name__: predict(bench, tmp_path / s.__name__, s) for s in (perfect, stuck)}
     result = score_robustness(bench, folders)
     (pair,) = result.scores.details["comparisons"]
-    gap = (SIZE_DROP + 0.2) / 2 - 0.05
-    lead = f"perfect loses least to the edits, net of control: on average {gap:.3f} less than stuck"
-    assert ranking(result).startswith(f"{lead}, which is beyond noise")
+    assert ranking(result) == "The segmenters are not ranked, because a control costs stuck too much."
+    assert pair["mean_net_drop"] == pytest.approx(0.05 - (SIZE_DROP + 0.2) / 2)
     assert (pair["dice"], pair["dice_p_value"]) == (0, 1)
     assert pair["mean_drop"] == pytest.approx(-(SIZE_DROP + 0.2) / 2)
     assert pair["mean_drop_p_value"] < 0.005
@@ -241,15 +237,8 @@ def test_a_loss_on_shrunk_polyps_is_not_hidden_by_a_gain_on_enlarged_ones(tmp_pa
     split = result.scores.details["directions"]["m"]
     assert [(side["n"], side["drop"]) for side in (split["shrunk"], split["enlarged"])] == [(1, 1), (1, -1)]
     assert split["shrunk"]["net_drop"] == (1 if control else None)
-    said = f"size edits{', net of control' * control}, the drop is 1.000 for shrunk polyps and -1.000 for enlarged"
-    assert said in write_report(result, tmp_path / "out").read_text()
-
-
-def test_a_plotted_point_is_the_mean_of_its_bin(tmp_path):
-    result = score(tmp_path, stuck, frames=2)
-    amounts = {("size-20", "f0"): -0.2, ("size-20", "f1"): -0.1, ("position-20", "f0"): 0.1, ("position-20", "f1"): 0.3}
-    points = binned_drops(SampleScores.of(DICE, result.pixels["m"], result.manifest.definitions), amounts, result.units)
-    np.testing.assert_allclose([(p.amount, p.drop) for p in points], [(-0.15, SIZE_DROP), (0.2, 0.2)])
+    table = re.search(r'<table id="directions".*?</table>', write_report(result, tmp_path / "out").read_text(), re.S)[0]
+    assert re.search(r"shrunk.*>1\.000.*enlarged.*>-1\.000", table, re.S)
 
 
 def test_a_prompted_segmenter_needs_no_healthy_predictions_and_has_no_fpr(tmp_path):
@@ -277,7 +266,7 @@ def test_a_benchmark_with_no_real_samples_is_refused(tmp_path):
         score_robustness(bench, {"m": tmp_path})
 
 
-def test_the_command_writes_four_files_in_which_names_stay_text(tmp_path):
+def test_the_command_writes_files_in_which_names_stay_text(tmp_path):
     bench = build(tmp_path / "bench")
     folder, out = predict(bench, tmp_path / "lr=1", stuck), tmp_path / "out"
     done = command(bench, f"<b>x={folder}", f"=1+1={folder}", f"[red]$a_b={folder}", "--out", out)
@@ -296,26 +285,6 @@ def test_the_command_writes_four_files_in_which_names_stay_text(tmp_path):
         [0.05]
     )
     assert r"{[}red{]}\$a\_b" in (out / "report.tex").read_text()
-
-
-def test_a_click_on_a_heading_sorts_the_table(tmp_path, page):
-    bench = build(tmp_path / "bench")
-    folders = {"<b>stuck": predict(bench, tmp_path / "s", stuck), "perfect": predict(bench, tmp_path / "p", perfect)}
-    page.goto(write_report(score_robustness(bench, folders), tmp_path / "out").as_uri())
-    for order in (["perfect", "<b>stuck"], ["<b>stuck", "perfect"]):
-        page.click("#drops th:nth-child(4) button")
-        assert page.locator("#drops td:first-child").all_inner_texts() == order
-    assert page.locator("th[aria-sort]").count() == 1
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
-
-
-def test_long_names_do_not_cut_off_a_breakdown(tmp_path, page):
-    bench = build(tmp_path / "bench")
-    folders = {"PraNet_Res2Net50_352": predict(bench, tmp_path / "s", stuck)}
-    page.set_viewport_size({"width": 1280, "height": 900})
-    page.goto(write_report(score_robustness(bench, folders), tmp_path / "out").as_uri())
-    hidden = page.locator("section .scroll").evaluate_all("all => all.map(box => box.scrollWidth - box.clientWidth)")
-    assert hidden == [0, 0, 0]
 
 
 def test_an_edit_that_any_curator_rejects_is_left_out(tmp_path):

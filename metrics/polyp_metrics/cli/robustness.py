@@ -18,7 +18,7 @@ def robustness(
     predictions: Annotated[
         list[str], typer.Argument(metavar="NAME=DIR...", help="Each segmenter's name and its DIR/<variant>/<id>.png.")
     ],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write report.html, .json, .csv and .tex.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write report.html, with JSON, CSV and LaTeX.")],
     threshold: ThresholdOption = 0.5,
     clusters: ClustersOption = None,
     prompted: Annotated[
@@ -29,7 +29,7 @@ def robustness(
         list[str] | None, typer.Option(metavar="NAME", help="Also give the drops in iou, precision, recall or hd95.")
     ] = None,
 ) -> None:
-    """Report how much Dice each segmenter loses on a benchmark's edits."""
+    """Report where each segmenter breaks on a benchmark's edits."""
     from polyp_metrics.robustness import score_robustness, write_report
     from polyp_metrics.robustness.report import check_report_folder
 
@@ -48,10 +48,16 @@ def robustness(
 
 
 def print_report(result: "RobustnessResult", report: Path) -> None:
-    """Print the table, the notes, and where the report is."""
-    from polyp_metrics.robustness import robustness_table
+    """Print the table, the notes, the findings, and where the report is."""
+    from polyp_metrics.robustness import findings, robustness_table
+    from polyp_metrics.robustness.wording import doubts
+    from polyp_metrics.stats.tables import format_cell
 
     emit(result.scores, [robustness_table(result)], Format.text, None)
+    lines = ["", *doubts(result)]
+    for name, sentences in findings(result).items():
+        lines += [f"{name}:", *(f"  {sentence}" for sentence in sentences)]
+    typer.echo("\n".join(map(format_cell, lines)))  # A name must not drive the terminal.
     typer.echo(f"\nReport: {report}")
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics.robustness.counts import Key
+from polyp_metrics.robustness.clusters import Key
 from polyp_metrics.storage.manifest import Manifest, PolypMove, Sample
 
 

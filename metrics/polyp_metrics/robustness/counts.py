@@ -2,24 +2,25 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.images import read_mask
 from polyp_metrics.formats.pairing import images_by_stem
 from polyp_metrics.formats.predictions import Reading, full_scale, read_prediction, reading_notes
 from polyp_metrics.parallel import map_in_threads
+from polyp_metrics.robustness.clusters import Key, Values
+from polyp_metrics.robustness.drops import SampleScores, baseline_of
+from polyp_metrics.robustness.outlines import outline_error
+from polyp_metrics.robustness.truths import Truth, read_truths
 from polyp_metrics.segmentation.overlap import Confusion
 from polyp_metrics.segmentation.scores import DICE, FPR, IOU, segmented_image
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.storage.files import list_folder
-from polyp_metrics.storage.manifest import Manifest, Sample, hole_path, mask_path
+from polyp_metrics.storage.manifest import Manifest, Sample, Source
+from polyp_metrics.storage.variants import Variant
 
-Key = tuple[str, str]
-"""A sample's variant and id."""
+MISSED_RATE = Score("missed_rate", lambda counts: counts.missed, label="Missed", higher_is_better=False, binary=True)
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,15 @@ class PredictionFolder:
 
 @dataclass(frozen=True)
 class SampleCounts(Confusion):
-    """`extra` holds the values of the caller's scores. They may need the masks, which are too large to keep."""
+    """The pixel counts, and whatever else needs the masks, which are too large to keep.
+
+    `extra` holds the values of the caller's scores. `missed` is the share of the frame's polyps that were not found.
+    If an edit changed the mask, `carried_dice` is what the outline error on its baseline would score on the new one.
+    """
 
     extra: Mapping[str, float | None]
+    missed: float | None = None
+    carried_dice: float | None = None
 
     def value(self, score: Score) -> float | None:
         return self.extra[score.name] if score.name in self.extra else score.value(self)
@@ -45,6 +52,18 @@ class SampleCounts(Confusion):
 
 Pixels = Mapping[str, Mapping[str, SampleCounts]]
 """One segmenter's counts, by variant and then by id."""
+
+
+def values_of(score: Score, pixels: Pixels, variant: str) -> Values:
+    return {id: value for id, counts in pixels.get(variant, {}).items() if (value := counts.value(score)) is not None}
+
+
+def sample_scores(score: Score, pixels: Pixels, variants: Mapping[str, Variant]) -> SampleScores:
+    values = {name: values_of(score, pixels, name) for name in variants if name in pixels}
+    if score is not DICE:
+        return SampleScores(score, values, variants)
+    carried = {v: {id: c.carried_dice for id, c in pixels[v].items() if c.carried_dice is not None} for v in values}
+    return SampleScores(score, values, variants, carried)
 
 
 def untouched(variant: str) -> str:
@@ -69,33 +88,50 @@ def count_pixels(
     bench: Path, manifest: Manifest, folders: Mapping[str, PredictionFolder], threshold: float, extra: Sequence[Score]
 ) -> tuple[dict[str, Pixels], list[str]]:
     """Every segmenter's counts, and notes on how its files were read. Each mask is decoded once for all of them."""
+    kept: dict[str, list[Variant]] = {}
+    for sample in manifest.kept:
+        kept.setdefault(sample.id, []).append(manifest.definitions[sample.variant])
+    present = {sample.variant for sample in manifest.kept}
+    baselines = {name: baseline_of(variant, present) for name, variant in manifest.definitions.items()}
 
-    def count(sample: Sample) -> list[tuple[str, str, SampleCounts, Reading | None]]:
-        truth = read_mask(mask_path(bench, sample.variant, sample.id))
-        in_hole = manifest.definitions[sample.variant].region == "hole"
-        region = _read_hole(bench, sample, truth) if in_hole else ...
-        shown = {sample.variant: sample.variant} | ({untouched(sample.variant): "real"} if in_hole else {})
-        outcomes = []
-        for name, folder in folders.items():
-            for key, variant in shown.items() if (sample.variant, sample.id) in folder.files else ():
-                levels, reading = read_prediction(folder.files[variant, sample.id], truth, folder.scale)
-                image = segmented_image(truth[region], levels[region], threshold)
-                values = {score.name: None if in_hole else score.value(image) for score in extra}
-                counts = SampleCounts(image.tp, image.fp, image.fn, image.tn, values)
-                outcomes.append((name, key, counts, reading if key == variant else None))
-        return outcomes
+    def count(source: Source) -> list[tuple[dict[str, SampleCounts], list[Reading]]]:
+        truths = read_truths(bench, source, kept[source.id], baselines)
+        return [_count_frame(source.id, truths, folder, threshold, extra) for folder in folders.values()]
 
+    sources = sorted((source for source in manifest.sources if source.id in kept), key=lambda source: source.id)
     pixels: dict[str, dict[str, dict[str, SampleCounts]]] = {name: {} for name in folders}
     readings: dict[str, list[Reading]] = {name: [] for name in folders}
-    for sample, outcomes in zip(manifest.kept, map_in_threads(count, manifest.kept), strict=True):
-        for name, key, counts, reading in outcomes:
-            pixels[name].setdefault(key, {})[sample.id] = counts
-            readings[name] += [] if reading is None else [reading]
+    for source, outcomes in zip(sources, map_in_threads(count, sources), strict=True):
+        for name, (counts, read) in zip(folders, outcomes, strict=True):
+            readings[name] += read
+            for key, each in counts.items():
+                pixels[name].setdefault(key, {})[source.id] = each
     return dict(pixels), [note for name in folders for note in reading_notes(name, readings[name], threshold)]
 
 
-def _read_hole(bench: Path, sample: Sample, truth: np.ndarray) -> np.ndarray:
-    hole = read_mask(path := hole_path(bench, sample.variant, sample.id))
-    if hole.shape != truth.shape or not (hole & ~truth).any():
-        raise InputError(f"{path}: is not a hole in this frame's healthy tissue")
-    return hole & ~truth
+def _count_frame(
+    frame: str, truths: Mapping[str, Truth], folder: PredictionFolder, threshold: float, extra: Sequence[Score]
+) -> tuple[dict[str, SampleCounts], list[Reading]]:
+    """One segmenter on every variant of a frame."""
+    counts, readings, errors = {}, [], {}
+    baselines = {truth.reshaped_from for truth in truths.values()}
+    for variant, truth in truths.items():
+        if (variant, frame) not in folder.files:
+            continue
+        levels, reading = read_prediction(folder.files[variant, frame], truth.mask, folder.scale)
+        readings.append(reading)
+        if truth.hole is not None:
+            on_real, _ = read_prediction(folder.files["real", frame], truth.mask, folder.scale)
+            for key, shown in ((variant, levels), (untouched(variant), on_real)):
+                image = segmented_image(truth.mask[truth.hole], shown[truth.hole], threshold)
+                counts[key] = SampleCounts(image.tp, image.fp, image.fn, image.tn, {s.name: None for s in extra})
+            continue
+        image = segmented_image(truth.mask, levels, threshold)
+        values = {score.name: score.value(image) for score in extra}
+        counts[variant] = SampleCounts(image.tp, image.fp, image.fn, image.tn, values, truth.missed(image))
+        if truth.rings and variant in baselines:
+            errors[variant] = outline_error(truth.rings, image.predicted)
+    for variant, truth in truths.items():
+        if truth.rings and truth.reshaped_from in errors and variant in counts:
+            counts[variant] = replace(counts[variant], carried_dice=errors[truth.reshaped_from].dice_on(truth.rings))
+    return counts, readings

@@ -1,42 +1,29 @@
 """Pictures for the report: one frame in every variant, and each segmenter's worst failures."""
 
-import io
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 import cv2
 import numpy as np
-from PIL import Image
 
-from polyp_metrics.formats.datasets import read_image_and_mask
+from polyp_metrics.formats.images import read_frame, read_mask
 from polyp_metrics.formats.predictions import read_prediction
 from polyp_metrics.parallel import map_in_threads
-from polyp_metrics.robustness.drops import SampleScores, values_of
+from polyp_metrics.robustness.clusters import Key
+from polyp_metrics.robustness.counts import sample_scores, values_of
+from polyp_metrics.robustness.pictures import Failure, Picture, picture_of, shrink, trace
 from polyp_metrics.robustness.scoring import RobustnessResult
+from polyp_metrics.robustness.weaknesses import SMALLEST_LOSS
 from polyp_metrics.segmentation.overlap import binarise
 from polyp_metrics.segmentation.scores import DICE, FPR
 from polyp_metrics.storage.manifest import image_path, mask_path
 
 TRUTH_COLOUR = (0, 255, 80)
 PREDICTION_COLOUR = (0, 110, 255)
-_LONG_SIDE = 320
-_WORST_DROPS = 6
-_WORST_ALARMS = 3
-
-
-@dataclass(frozen=True)
-class Picture:
-    jpeg: bytes
-    caption: str
-
-
-@dataclass(frozen=True)
-class Failure:
-    """A source frame beside the edit of it that a segmenter got wrong."""
-
-    id: str
-    source: Picture
-    edit: Picture
+_THUMBNAIL = 320
+_EXAMPLE = 480
+_WORST_LOSSES = 4
 
 
 def example_edits(result: RobustnessResult) -> tuple[str, list[Picture]]:
@@ -47,30 +34,35 @@ def example_edits(result: RobustnessResult) -> tuple[str, list[Picture]]:
     fullest = sorted((s.polyp_share, s.id) for s in result.manifest.sources if counts[s.id] == most)
     frame = fullest[len(fullest) // 2][1]
     present = {sample.variant for sample in kept if sample.id == frame}
-    variants = [variant for variant in result.manifest.definitions if variant in present]
-    return frame, [Picture(_jpeg(_shrink(_read(result, variant, frame)[0])), variant) for variant in variants]
+
+    def example(variant: str) -> Picture:
+        return picture_of(read_frame(image_path(result.bench, variant, frame)), variant, _EXAMPLE)
+
+    return frame, map_in_threads(example, [variant for variant in result.manifest.definitions if variant in present])
 
 
-def worst_failures(result: RobustnessResult, name: str) -> list[Failure]:
-    """The largest drops, one for each frame, and then the largest false alarms where the polyp was removed."""
-    pixels, variants = result.pixels[name], result.manifest.definitions
-    dice = SampleScores.of(DICE, pixels, variants)
-    drops = [(drop, frame, v) for v in dice.with_role("edit") for frame, drop in dice.drops(v).items() if drop > 0]
-    worst_of_frame = {frame: (drop, frame, variant) for drop, frame, variant in sorted(drops)}
-    removals = [variant.name for variant in variants.values() if variant.removes_polyp]
-    alarms = [(fpr, frame, v) for v in removals for frame, fpr in values_of(FPR, pixels, v).items() if fpr]
-    chosen = sorted(worst_of_frame.values(), reverse=True)[:_WORST_DROPS] + sorted(alarms, reverse=True)[:_WORST_ALARMS]
+def worst_failures(result: RobustnessResult) -> dict[str, list[Failure]]:
+    """Each segmenter's worst samples, beside their source and their control."""
 
-    def failure(worst: tuple[float, str, str]) -> Failure:
-        _, frame, variant = worst
-        return Failure(frame, _scored(result, name, "real", frame), _scored(result, name, variant, frame))
+    @cache  # Segmenters often fail on the same frames.
+    def plain(variant: str, frame: str) -> Picture:
+        return picture_of(read_frame(image_path(result.bench, variant, frame)), variant)
 
-    return map_in_threads(failure, chosen)
+    def failures(name: str) -> list[Failure]:
+        scored = partial(_scored, result, name)
+        return [
+            Failure(
+                frame, variant, [scored(plain(each, frame), frame) for each in _beside(result, name, variant, frame)]
+            )
+            for variant, frame in _worst_samples(result, name)
+        ]
+
+    return dict(zip(result.pixels, map_in_threads(failures, list(result.pixels)), strict=True))
 
 
 def outlined(image: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """A thumbnail with both outlines."""
-    picture = _shrink(image)
+    picture = shrink(image, _THUMBNAIL)
     for mask, colour, width in ((truth, TRUTH_COLOUR, 3), (predicted, PREDICTION_COLOUR, 2)):
         # Traced at full size, so that a speck too small for the thumbnail is still drawn.
         contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
@@ -79,26 +71,38 @@ def outlined(image: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> np.
     return picture
 
 
-def _scored(result: RobustnessResult, name: str, variant: str, frame: str) -> Picture:
-    image, truth = _read(result, variant, frame)
+def _worst_samples(result: RobustnessResult, name: str) -> Iterator[Key]:
+    """One for a control that hurts, one for each of the first weaknesses, the largest other losses, and an alarm."""
+    pixels, variants, diagnosis = result.pixels[name], result.manifest.definitions, result.diagnoses[name]
+    dice = sample_scores(DICE, pixels, variants)
+    losses = {v: dice.losses(v) for v in dice.with_role("control") + dice.with_role("edit")}
+    harm = sorted(diagnosis.doubtful_controls, key=lambda control: -control.loss)[:1]
+    # A weakness is shown where it begins. Its strongest level is often a picture in which nobody could see a polyp.
+    levels = [*harm, *(max(w.breaks, key=lambda level: level.loss) for w in diagnosis.weaknesses)]
+    edits = [(variant, frame) for variant in dice.with_role("edit") for frame in losses[variant]]
+    choices = [[(level.step.variant, frame) for frame in level.frames] for level in levels] + [edits] * _WORST_LOSSES
+    shown: set[str] = set()
+    for choice in choices:
+        left = [(losses[variant][frame], frame, variant) for variant, frame in choice if frame not in shown]
+        if len(shown) < _WORST_LOSSES and left and (worst := max(left))[0] >= SMALLEST_LOSS:
+            shown.add(worst[1])
+            yield worst[2], worst[1]
+    removals = [variant.name for variant in variants.values() if variant.removes_polyp]
+    if alarms := [(fpr, v, frame) for v in removals for frame, fpr in values_of(FPR, pixels, v).items() if fpr]:
+        yield max(alarms)[1:]
+
+
+def _beside(result: RobustnessResult, name: str, variant: str, frame: str) -> Sequence[str]:
+    """The source, the control if there is one, and the variant."""
+    names = dict.fromkeys(("real", result.manifest.definitions[variant].compared_with, variant))
+    return [each for each in names if frame in result.pixels[name].get(each, {})]
+
+
+def _scored(result: RobustnessResult, name: str, picture: Picture, frame: str) -> Picture:
+    variant = picture.caption
+    truth = read_mask(mask_path(result.bench, variant, frame))
     folder, counts = result.folders[name], result.pixels[name][variant][frame]
     levels, _ = read_prediction(folder.files[variant, frame], truth, folder.scale)
-    picture = outlined(image, truth, binarise(levels, result.scores.protocol["threshold"]))
+    outlines = {"truth": trace(truth), "prediction": trace(binarise(levels, result.scores.protocol["threshold"]))}
     score = f"Dice {counts.value(DICE):.3f}" if counts.has_polyp else f"FPR {counts.value(FPR):.4f}"
-    return Picture(_jpeg(picture), f"{variant}: {score}")
-
-
-def _read(result: RobustnessResult, variant: str, frame: str) -> tuple[np.ndarray, np.ndarray]:
-    return read_image_and_mask(image_path(result.bench, variant, frame), mask_path(result.bench, variant, frame))
-
-
-def _shrink(image: np.ndarray) -> np.ndarray:
-    factor = _LONG_SIDE / max(image.shape[:2])
-    size = max(1, round(image.shape[1] * factor)), max(1, round(image.shape[0] * factor))
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR)
-
-
-def _jpeg(picture: np.ndarray) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(picture).save(buffer, "JPEG", quality=85, subsampling=0)  # Subsampling would smear the outlines.
-    return buffer.getvalue()
+    return Picture(picture.jpeg, picture.width, picture.height, f"{variant}: {score}", outlines)

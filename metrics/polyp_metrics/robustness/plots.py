@@ -1,87 +1,57 @@
-"""The drop in Dice against how far each polyp was scaled or moved."""
+"""Where to draw each level of a ladder. The page turns this into SVG, so that its colours follow the page's."""
 
-import io
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from matplotlib import colormaps, rc_context
-from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from polyp_metrics.robustness.phrases import CAVEAT_MARK
+from polyp_metrics.robustness.weaknesses import Diagnosis, Level
+from polyp_metrics.storage.variants import Variant
 
-from polyp_metrics.robustness.amounts import scale_changes, shift_lengths
-from polyp_metrics.robustness.clusters import FrameClusters
-from polyp_metrics.robustness.counts import Key
-from polyp_metrics.robustness.drops import SampleScores
-from polyp_metrics.robustness.scoring import RobustnessResult
-from polyp_metrics.segmentation.scores import DICE
-
-_MOST_BINS = 7
-_SAMPLES_A_BIN = 8
-_MOST_BANDS = 4  # More intervals than this hide each other.
+_GAP = 0.5  # between two arms, in steps
+_MOST_TICKS = 10
 
 
 @dataclass(frozen=True)
 class Point:
-    """The mean of the samples in one bin."""
+    """Places run from 0 to 1, from the left and from the top."""
 
-    amount: float
-    drop: float
-    interval: tuple[float, float]
-
-
-def colours(result: RobustnessResult) -> dict[str, str]:
-    """Each segmenter's colour. The legend is HTML, so that any name is drawn as it is."""
-    palette = [to_hex(colormaps["tab20"](index)) for index in (*range(0, 20, 2), *range(1, 20, 2))]
-    return {name: palette[place % len(palette)] for place, name in enumerate(result.pixels)}
+    level: Level
+    tick: str
+    x: float
+    y: float
+    expected: float
 
 
-def drop_plots(result: RobustnessResult) -> dict[str, bytes]:
-    """An SVG for the signed scale and one for the shift, by their axis labels, where the benchmark has such edits."""
-    axes = {
-        "Change in the polyp's width and height": scale_changes(result.manifest),
-        "Shift, as a share of the polyp's box": shift_lengths(result.manifest),
-    }
-    dice = {name: SampleScores.of(DICE, own, result.manifest.definitions) for name, own in result.pixels.items()}
-    plots = {}
-    for label, amounts in axes.items():
-        curves = {name: binned_drops(own, amounts, result.units) for name, own in dice.items()}
-        if any(curves.values()):
-            plots[label] = _draw(curves, colours(result), label)
-    return plots
+@dataclass(frozen=True)
+class Plot:
+    """`floor` is the score at the bottom of the plot. The top is 1."""
+
+    kind: str
+    floor: float
+    arms: Sequence[Sequence[Point]]
 
 
-def binned_drops(scores: SampleScores, amounts: Mapping[Key, float], clusters: FrameClusters) -> list[Point]:
-    """The mean drop in bins of equal count along `amounts`. The edits of one frame are resampled together."""
-    drops = scores.sample_drops(amounts)
-    keys = sorted(drops, key=lambda key: (amounts[key], key))
-    bins = min(len(keys), int(np.clip(len(keys) // _SAMPLES_A_BIN, 2, _MOST_BINS)))
-    points = []
-    for index in range(bins):
-        members = keys[index * len(keys) // bins : (index + 1) * len(keys) // bins]
-        mean = clusters.mean_of_edits({key: drops[key] for key in members}, scores.score.drop_range)
-        assert mean.value is not None
-        amount = float(np.mean([amounts[key] for key in members]))
-        points.append(Point(amount, mean.value, mean.interval or (mean.value, mean.value)))
-    return points
+def ladder_plots(diagnosis: Diagnosis, variants: Mapping[str, Variant]) -> list[Plot]:
+    """A plot for each ladder, the weaknesses first. They share their scale, so that they can be compared by eye."""
+    levels = [level for arms in diagnosis.ladders.values() for arm in arms for level in arm]
+    lowest = min((min(level.value, level.expected) for level in levels), default=0)
+    floor = max(0, math.floor((lowest - 0.05) * 5) / 5)
+    kinds = dict.fromkeys([*(weakness.kind for weakness in diagnosis.weaknesses), *diagnosis.ladders])
+    return [_plot(kind, diagnosis.ladders[kind], variants, floor) for kind in kinds]
 
 
-def _draw(curves: Mapping[str, list[Point]], colour: Mapping[str, str], label: str) -> bytes:
-    figure = Figure(figsize=(5.6, 3.4), layout="constrained")
-    axes = figure.subplots()
-    axes.axhline(0, color="0.6", linewidth=0.8)
-    for name, points in curves.items():
-        amounts = [point.amount for point in points]
-        axes.plot(amounts, [point.drop for point in points], "o-", color=colour[name], markersize=4)
-        if len(curves) <= _MOST_BANDS:
-            low, high = ([point.interval[side] for point in points] for side in (0, 1))
-            axes.fill_between(amounts, low, high, color=colour[name], alpha=0.15, linewidth=0)
-    axes.set(xlabel=label, ylabel="Drop in Dice from the real frame")
-    axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}%")
-    axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
-    axes.spines[["top", "right"]].set_visible(False)
-    buffer = io.BytesIO()
-    with rc_context({"svg.hashsalt": "polyp"}):  # A fixed salt and no date: the same scores give the same file.
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return buffer.getvalue()
+def _plot(kind: str, arms: Sequence[Sequence[Level]], variants: Mapping[str, Variant], floor: float) -> Plot:
+    count = sum(map(len, arms))
+    width, every = count + _GAP * (len(arms) - 1), math.ceil(count / _MOST_TICKS)
+    drawn, index = [], 0
+    for gaps, arm in enumerate(arms):
+        backwards, points = (variants[arm[0].step.variant].strength or 0) < 0, []  # The levels rise to the right.
+        for level in arm[::-1] if backwards else arm:
+            variant = variants[level.step.variant]
+            tick = f"{'' if variant.level is None else variant.level}{CAVEAT_MARK * bool(variant.caveat)}"
+            heights = ((1 - score) / (1 - floor) for score in (level.value, level.expected))
+            points.append(Point(level, tick * (index % every == 0), (index + _GAP * gaps + 0.5) / width, *heights))
+            index += 1
+        drawn.append(points)
+    return Plot(kind, floor, drawn)

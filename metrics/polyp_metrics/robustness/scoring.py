@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +11,32 @@ from polyp_metrics import __version__
 from polyp_metrics.errors import InputError
 from polyp_metrics.robustness.amounts import empty_variants, kept_counts, rejections, scale_changes
 from polyp_metrics.robustness.clusters import FrameClusters, find_clusters
-from polyp_metrics.robustness.counts import Pixels, PredictionFolder, count_pixels, find_predictions
-from polyp_metrics.robustness.drops import SampleScores
-from polyp_metrics.robustness.summary import breakdowns, comparisons, directions, summary_entries, variant_entries
+from polyp_metrics.robustness.counts import Pixels, PredictionFolder, count_pixels, find_predictions, sample_scores
+from polyp_metrics.robustness.ladders import find_ladders
+from polyp_metrics.robustness.summary import (
+    breakdowns,
+    comparisons,
+    diagnosis_entries,
+    directions,
+    summary_entries,
+    variant_entries,
+)
+from polyp_metrics.robustness.weaknesses import SMALLEST_LOSS, Diagnosis, diagnose
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.scores import DICE, HD95, IOU, PRECISION, RECALL
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.stats.summaries import describe_intervals, few_clusters_notes
-from polyp_metrics.storage.manifest import MANIFEST_NAME, Manifest, read_manifest
+from polyp_metrics.storage.manifest import MANIFEST_NAME, Manifest, read_manifest, unlisted_notes
 from polyp_metrics.storage.results import Result
 from polyp_metrics.storage.votes import REJECTED_IN_REVIEW, curated, read_ballots
 
 _BUILT_IN = {score.name: score for score in (DICE, IOU, PRECISION, RECALL, HD95)}
 # A score's name becomes a key of report.json, and a part of other keys.
 _TAKEN = r"n|n_healthy|dice|iou|fpr|fpr_healthy|(net_)?alarm_rate|first|second|segmenter|variant|"
+_TAKEN += r"missed_rate|weaknesses|editor_harm|"
 _TAKEN += r"(\w+_)?(drop|ci|p_value|worst|verdict|untouched|paper)(_\w+)?"
-_NEAR_ZERO = 0.1
+NEAR_ZERO = 0.1
+"""A segmenter whose Dice on the real frames is lower has nothing to lose."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ class RobustnessResult:
     folders: Mapping[str, PredictionFolder]
     units: FrameClusters
     drop_scores: Sequence[Score] = (DICE,)
+    diagnoses: Mapping[str, Diagnosis] = field(default_factory=dict, kw_only=True)
 
 
 def score_robustness(
@@ -79,21 +90,30 @@ def score_robustness(
     pixels, read_notes = count_pixels(bench, ordered, folders, threshold, drop_scores[1:])
 
     variants = manifest.definitions
-    scored = {name: [SampleScores.of(score, own, variants) for score in drop_scores] for name, own in pixels.items()}
+    scored = {name: [sample_scores(score, own, variants) for score in drop_scores] for name, own in pixels.items()}
     groups = {
         name: {v.name: variant_entries(own, scored[name], v, grouped, name in prompted) for v in variants.values()}
         for name, own in pixels.items()
     }
-    summary = {name: summary_entries(own, grouped) for name, own in scored.items()}
+    ladders = find_ladders(manifest)
+    diagnoses = {name: diagnose(dice, ladders, grouped) for name, (dice, *_) in scored.items()}
+    summary = {
+        name: summary_entries(scored[name], grouped)
+        | {"weaknesses": [each.kind for each in diagnosis.weaknesses], "editor_harm": diagnosis.editor_harm}
+        for name, diagnosis in diagnoses.items()
+    }
     described = protocol.describe() | {
         "drop": "Dice on real minus Dice on the variant, over the same frames",
         "net_drop": "Dice on control minus Dice on the variant, over the same frames",
+        "adjusted_drop": "the Dice that the outline error on control would give on the new mask, minus the Dice there",
+        "weaknesses": f"a loss of at least {SMALLEST_LOSS} in Dice, at 5% over all levels by a max-T permutation test",
         "intervals": describe_intervals(grouped.of_frame, bool(clusters), seed),
     }
     if drop_scores[1:]:
         described["extra_scores"] = {score.name: score.describe() for score in drop_scores[1:]}
     resized = scale_changes(manifest)
     details = {
+        "diagnoses": {name: diagnosis_entries(diagnosis, pixels[name]) for name, diagnosis in diagnoses.items()},
         "breakdowns": {name: breakdowns(dice, manifest.sources, grouped) for name, (dice, *_) in scored.items()},
         "directions": {name: directions(dice, resized, grouped) for name, (dice, *_) in scored.items()},
         "comparisons": comparisons(scored, grouped),
@@ -102,10 +122,11 @@ def score_robustness(
         "provenance": _provenance(bench, manifest)
         | {"segmenters": {n: {"prompted": n in prompted, **(provenance or {}).get(n, {})} for n in predictions}},
     }
-    notes = [*manifest.notes, *_score_warnings(summary), *read_notes, *_sample_notes(manifest, grouped, bool(clusters))]
+    notes = [*manifest.notes, *score_warnings(summary), *read_notes, *_sample_notes(manifest, grouped, bool(clusters))]
     notes += [*_curation_notes(bench, built, manifest), *_undefined_notes(pixels, drop_scores[1:])]
+    notes += unlisted_notes(bench, manifest)
     result = Result(described, summary, groups, tuple(notes), details)
-    return RobustnessResult(result, bench, manifest, pixels, folders, grouped, drop_scores)
+    return RobustnessResult(result, bench, manifest, pixels, folders, grouped, drop_scores, diagnoses=diagnoses)
 
 
 def choose_scores(scores: Iterable[str | Score]) -> list[Score]:
@@ -144,12 +165,12 @@ def _provenance(bench: Path, manifest: Manifest) -> dict[str, Any]:
     }
 
 
-def _score_warnings(summary: Mapping[str, Mapping[str, Any]]) -> list[str]:
+def score_warnings(summary: Mapping[str, Mapping[str, Any]]) -> list[str]:
     return [
         f"{name}: Dice on the real frames is only {scores['dice']:.3f}. That is nearly always wrong preprocessing "
         "(input size, normalisation, channel order or logits), and it makes the drops meaningless."
         for name, scores in summary.items()
-        if scores["dice"] is not None and scores["dice"] < _NEAR_ZERO
+        if scores["dice"] is not None and scores["dice"] < NEAR_ZERO
     ]
 
 

@@ -4,23 +4,28 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from polyp_metrics.robustness.clusters import FrameClusters, Values
-from polyp_metrics.robustness.counts import Key, Pixels, untouched
-from polyp_metrics.robustness.drops import SampleScores, key_of, values_of
+from polyp_metrics.robustness.clusters import FrameClusters, Key, Span, Values
+from polyp_metrics.robustness.counts import MISSED_RATE, Pixels, untouched, values_of
+from polyp_metrics.robustness.drops import SampleScores
+from polyp_metrics.robustness.weaknesses import Diagnosis, Level
 from polyp_metrics.segmentation.scores import ALARM_RATE, DICE, FPR, FPR_HEALTHY, IOU
 from polyp_metrics.stats.resampling import CONFIDENCE, FEWEST_CLUSTERS, Estimate
+from polyp_metrics.stats.scores import Score
 from polyp_metrics.storage.manifest import Source
 from polyp_metrics.storage.variants import Variant
 
-VARIANT_SCORES = (DICE, IOU, FPR, FPR_HEALTHY, ALARM_RATE)
+VARIANT_SCORES = (DICE, IOU, FPR, FPR_HEALTHY, ALARM_RATE, MISSED_RATE)
 """Every variant has the mean of these."""
 
 POLYP_SIZES = {"under 2%": 0.02, "2% to 10%": 0.10, "10% or more": float("inf")}
 """Each class of polyp, and the share of the frame at which it ends."""
 
-_DROPS = {"drop": False, "net_drop": True}  # whether each is net of control
-
 Entries = dict[str, Any]
+
+
+def key_of(score: Score, key: str) -> str:
+    """The key in report.json: `drop` is the drop in Dice, and `drop_iou` is the drop in IoU."""
+    return key if score is DICE else f"{key}_{score.name}"
 
 
 def variant_entries(
@@ -34,8 +39,8 @@ def variant_entries(
         values = {} if prompted and score is FPR else values_of(score, pixels, variant.name)
         estimates[score.name] = clusters.mean_score(score, values)
     for own in scored:
-        for key, net in _DROPS.items():
-            drops = own.drops(variant.name, net)
+        for key in own.kinds_of_drop:
+            drops = own.drops(variant.name, key)
             counts[key_of(own.score, f"n_{key}")] = len(drops)
             estimates[key_of(own.score, key)] = clusters.mean([drops], own.score.drop_range)
     if variant.region == "hole":
@@ -57,11 +62,41 @@ def summary_entries(scored: Sequence[SampleScores], clusters: FrameClusters) -> 
         means = {edit: sum(drops.values()) / len(drops) for edit in edits if (drops := own.drops(edit))}
         worst = max(means, key=means.__getitem__, default=None)
         found = {"paper_average": clusters.mean(columns, own.score.drop_range).value, "worst_edit": worst}
-        for key, net in _DROPS.items():
-            drops = own.drops(worst, net) if worst else {}
+        for key in own.kinds_of_drop[:2]:
+            drops = own.drops(worst, key) if worst else {}
             found[f"worst_{key}_verdict"] = _verdict(drops, own.score.drop_range, clusters, len(means))
         entries |= _overall(own, clusters) | {key_of(own.score, key): value for key, value in found.items()}
     return entries
+
+
+def diagnosis_entries(diagnosis: Diagnosis, pixels: Pixels) -> Entries:
+    """`details["diagnoses"][segmenter]`."""
+
+    def level_entries(level: Level) -> Entries:
+        missed = level.means(*(values_of(MISSED_RATE, pixels, name) for name in (level.baseline, level.step.variant)))
+        return {
+            "variant": level.step.variant,
+            "direction": level.step.direction or None,
+            "baseline": level.baseline,
+            "n": len(level.frames),
+            "dice": level.value,
+            "expected_dice": level.expected,
+            "loss": level.loss,
+            "p_value": level.p_value,
+            "broken": level.broken,
+            **dict(zip(("baseline_missed_rate", "missed_rate"), missed, strict=True)),
+        }
+
+    return {
+        "weaknesses": [
+            {"kind": each.kind, "breaks_at": [*map(level_entries, each.breaks)], "worst": level_entries(each.worst)}
+            for each in diagnosis.weaknesses
+        ],
+        "controls": [*map(level_entries, diagnosis.controls)],
+        "ladders": {
+            kind: [level_entries(level) for arm in arms for level in arm] for kind, arms in diagnosis.ladders.items()
+        },
+    }
 
 
 def polyp_size(share: float) -> str:
@@ -88,9 +123,9 @@ def directions(own: SampleScores, scale_changes: Mapping[Key, float], clusters: 
     split = {}
     for label, sign in (("shrunk", -1), ("enlarged", 1)):
         keys = [key for key, change in scale_changes.items() if sign * change > 0]
-        drops = {key: own.sample_drops(keys, net) for key, net in _DROPS.items()}
+        drops = {key: own.sample_drops(keys, key) for key in own.kinds_of_drop}
         if drops["drop"]:
-            estimates = {key: clusters.mean_of_edits(values, own.score.drop_range) for key, values in drops.items()}
+            estimates = {str(key): clusters.mean_of_edits(each, own.score.drop_range) for key, each in drops.items()}
             split[label] = {"n": len(drops["drop"])} | _entries(estimates)
     return split
 
@@ -98,14 +133,16 @@ def directions(own: SampleScores, scale_changes: Mapping[Key, float], clusters: 
 def comparisons(scored: Mapping[str, Sequence[SampleScores]], clusters: FrameClusters) -> list[Entries]:
     """Each pair of segmenters, first minus second: each score on `real`, and its mean drops."""
     columns: dict[str, dict[str, list[Values]]] = {name: {} for name in scored}
+    spans: dict[str, Span] = {}
     for name in scored:
         for own in scored[name]:
             columns[name] |= {own.score.name: [own.values["real"]]} | _mean_drop_columns(own)
+            spans = dict.fromkeys(columns[name], own.score.drop_range) | spans | {own.score.name: own.score.range}
     rows = []
     for first, second in combinations(scored, 2):
         row: Entries = {"first": first, "second": second}
         for key in columns[first]:
-            outcome = clusters.compare(columns[first][key], columns[second][key])
+            outcome = clusters.compare(columns[first][key], columns[second][key], spans[key])
             row |= _entries({key: outcome.difference}) | {f"{key}_p_value": outcome.p_value}
         rows.append(row)
     return rows
@@ -118,10 +155,10 @@ def _overall(own: SampleScores, clusters: FrameClusters) -> Entries:
 
 
 def _mean_drop_columns(own: SampleScores) -> dict[str, list[Values]]:
-    return {key_of(own.score, f"mean_{key}"): own.edit_drops(net) for key, net in _DROPS.items()}
+    return {key_of(own.score, f"mean_{key}"): own.edit_drops(key) for key in own.kinds_of_drop}
 
 
-def _verdict(drops: Values, span: tuple[float, float], clusters: FrameClusters, candidates: int) -> str | None:
+def _verdict(drops: Values, span: Span, clusters: FrameClusters, candidates: int) -> str | None:
     """The worst of several edits looks bad by chance alone, so it must pass a stricter (Bonferroni) interval."""
     if not drops:
         return None

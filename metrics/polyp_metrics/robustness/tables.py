@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from polyp_metrics.robustness.drops import key_of
+from polyp_metrics.robustness.counts import MISSED_RATE
+from polyp_metrics.robustness.phrases import CAVEAT_MARK
 from polyp_metrics.robustness.scoring import RobustnessResult
-from polyp_metrics.robustness.summary import VARIANT_SCORES
+from polyp_metrics.robustness.summary import VARIANT_SCORES, key_of
 from polyp_metrics.robustness.wording import describe_editor
 from polyp_metrics.segmentation.scores import DICE
 from polyp_metrics.stats.resampling import Estimate
@@ -24,11 +25,13 @@ def robustness_table(result: RobustnessResult) -> Table:
                 cells.append(s[score.name])
                 cells.append(estimate(s, drop) if s[f"n_{drop}"] and role != "real" else "")
                 cells.append(estimate(s, net_drop) if s[f"n_{net_drop}"] and role != "control" else "")
+                if score is DICE:
+                    cells += _or_blank(s, "adjusted_drop", bare=True), _or_blank(s, "missed_rate", bare=True)
             rows.append([name, variant, s["n"], *cells, s["fpr"], s["alarm_rate"] if s["n_healthy"] else ""])
     scores = [
         heading for score in result.drop_scores for heading in (score.label, "Drop [95%]", "Net of control [95%]")
     ]
-    header = ["Segmenter", "Variant", "n", *scores, "FPR", "Alarm rate"]
+    header = ["Segmenter", "Variant", "n", *scores[:3], "Adjusted", "Missed", *scores[3:], "FPR", "Alarm rate"]
     digits = [3] * (len(header) - 2) + [4, 3]
     return Table(header, rows, f"Edits by {describe_editor(result.manifest.settings)}", digits)
 
@@ -37,13 +40,27 @@ def csv_table(result: RobustnessResult) -> Table:
     """The numbers that every variant has in `groups`, under their JSON keys."""
     drops = [key_of(score, key) for score in result.drop_scores for key in ("drop", "net_drop")]
     counts = ["n", "n_healthy", *(f"n_{key}" for key in drops)]
-    scores = [*dict.fromkeys(score.name for score in (*VARIANT_SCORES, *result.drop_scores)), *drops]
+    means = dict.fromkeys(score.name for score in (*VARIANT_SCORES, *result.drop_scores) if score is not MISSED_RATE)
+    scores = [*means, *drops, "missed_rate", "adjusted_drop"]  # The first release's columns keep their places.
     rows: list[list[Cell]] = [
         [name, variant, *(s[key] for key in counts), *(estimate(s, key) for key in scores)]
         for name, variants in result.scores.groups.items()
         for variant, s in variants.items()
     ]
     return Table(["segmenter", "variant", *counts, *scores], rows)
+
+
+def variant_table(result: RobustnessResult, name: str) -> Table:
+    """One segmenter's Dice and drops, with a row for each variant that has a polyp."""
+    keys = {"dice": "Dice", "missed_rate": "Missed", "drop": "Drop", "net_drop": "Net of control"}
+    keys |= {"adjusted_drop": "Adjusted"}
+    blank = {"real": ("drop", "net_drop"), "control": ("net_drop",)}
+    rows: list[list[Cell]] = []
+    for variant in result.manifest.definitions.values():
+        if (s := result.scores.groups[name][variant.name])["dice"] is not None:
+            cells = ["" if key in blank.get(variant.role, ()) else _or_blank(s, key) for key in keys]
+            rows.append([variant.name + CAVEAT_MARK * bool(variant.caveat), s["n"], *cells])
+    return Table(["Variant", "n", *keys.values()], rows, f"{name} on every variant")
 
 
 def drop_table(result: RobustnessResult, score: Score = DICE) -> Table:
@@ -67,6 +84,17 @@ def net_drop_table(result: RobustnessResult, score: Score = DICE) -> Table:
         if s[f"mean_{drop}"] is not None and result.manifest.with_role("control")
     ]
     return Table(["Segmenter", *edits, "Mean of edits"], rows, f"{_drop_in(score)}, net of control")
+
+
+def adjusted_drop_table(result: RobustnessResult) -> Table:
+    """Each edit's drop, without what its control and the mask's new size and shape account for."""
+    edits = result.manifest.with_role("edit")
+    rows: list[list[Cell]] = [
+        [name, *_cells(result, name, edits, "adjusted_drop"), estimate(s, "mean_adjusted_drop")]
+        for name, s in result.scores.summary.items()
+        if s["mean_adjusted_drop"] is not None
+    ]
+    return Table(["Segmenter", *edits, "Mean of edits"], rows, "Drop in Dice, adjusted for the mask's size and shape")
 
 
 def alarm_table(result: RobustnessResult) -> Table:
@@ -106,39 +134,51 @@ def kept_table(result: RobustnessResult) -> Table:
 
 def comparison_table(result: RobustnessResult, score: Score = DICE) -> Table:
     """Each pair of segmenters on the same frames."""
-    keys = (score.name, key_of(score, "mean_drop"), key_of(score, "mean_net_drop"))
+    keys = {score.name: f"{score.label} on real", key_of(score, "mean_drop"): "Mean drop"}
+    keys |= {key_of(score, "mean_net_drop"): "Net of control"}
+    keys |= {"mean_adjusted_drop": "Adjusted"} if score is DICE else {}
     rows: list[list[Cell]] = [
         [c["first"], c["second"], *(cell for key in keys for cell in (estimate(c, key), c[f"{key}_p_value"]))]
         for c in result.scores.details["comparisons"]
     ]
-    header = ["A", "B", f"{score.label} on real, A - B", "p", "Mean drop, A - B", "p", "Net of control, A - B", "p"]
-    return Table(header, rows, "Segmenters compared", [3, 3, 3, 4, 3, 4, 3, 4])
+    header = ["A", "B", *(heading for label in keys.values() for heading in (f"{label}, A - B", "p"))]
+    return Table(header, rows, "Segmenters compared", [3, 3, *(3, 4) * len(keys)])
 
 
 def breakdown_table(result: RobustnessResult, kind: str) -> Table:
     """Scores by "dataset" or by "polyp_size"."""
     rows: list[list[Cell]] = [
-        [name, label, s["n"], *(estimate(s, key) for key in ("dice", "mean_drop", "mean_net_drop"))]
+        [
+            name,
+            label,
+            s["n"],
+            *(estimate(s, key) for key in ("dice", "mean_drop", "mean_net_drop", "mean_adjusted_drop")),
+        ]
         for name, kinds in result.scores.details["breakdowns"].items()
         for label, s in kinds[kind].items()
     ]
     column, title = ("Data set", "By data set") if kind == "dataset" else ("Share of frame", "By polyp size")
-    return Table(["Segmenter", column, "n", "Dice on real", "Mean drop", "Net of control"], rows, title)
+    return Table(["Segmenter", column, "n", "Dice on real", "Mean drop", "Net of control", "Adjusted"], rows, title)
 
 
 def direction_table(result: RobustnessResult) -> Table:
     """The size edits, shrunk beside enlarged."""
     rows: list[list[Cell]] = [
-        [name, label, s["n"], estimate(s, "drop"), estimate(s, "net_drop")]
+        [name, label, s["n"], *(estimate(s, key) for key in ("drop", "net_drop", "adjusted_drop"))]
         for name, split in result.scores.details["directions"].items()
         for label, s in split.items()
     ]
-    return Table(["Segmenter", "Polyps", "Edits", "Drop", "Net of control"], rows, "By direction of the size edit")
+    header = ["Segmenter", "Polyps", "Edits", "Drop", "Net of control", "Adjusted"]
+    return Table(header, rows, "By direction of the size edit")
 
 
 def estimate(scores: Mapping[str, Any], key: str) -> Estimate:
     """A score of a result together with its interval."""
     return Estimate(scores[key], scores[f"{key}_ci"])
+
+
+def _or_blank(scores: Mapping[str, Any], key: str, bare: bool = False) -> Cell:
+    return "" if scores[key] is None else scores[key] if bare else estimate(scores, key)
 
 
 def _drop_in(score: Score) -> str:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from polyp_metrics.robustness.drops import key_of, values_of
-from polyp_metrics.robustness.scoring import RobustnessResult
-from polyp_metrics.segmentation.scores import DICE
+from polyp_metrics.robustness.counts import values_of
+from polyp_metrics.robustness.phrases import describe_break, join_words, name_level
+from polyp_metrics.robustness.scoring import NEAR_ZERO, RobustnessResult, score_warnings
+from polyp_metrics.robustness.summary import key_of
 from polyp_metrics.stats.resampling import FEWEST_CLUSTERS, Estimate
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.stats.tables import format_cell
@@ -20,41 +21,112 @@ _VERDICTS = {
 }
 
 
+def doubts(result: RobustnessResult) -> list[str]:
+    """What a reader must know before believing any finding. The editor's own harm is first."""
+    found = []
+    for name, diagnosis in result.diagnoses.items():
+        for sure, verdict in ((True, "which is more than noise"), (False, "though that may be noise")):
+            controls = [each for each in diagnosis.doubtful_controls if each.broken == sure]
+            if costs := [f"{each.loss:.3f} Dice on {each.step.variant}" for each in controls]:
+                found.append(f"The editor itself costs {name} {join_words(costs)}, {verdict}.")
+    if found:
+        found.append(
+            "A control leaves the polyp as it is, so that loss comes from the editor's artefacts. The edits that are "
+            "compared with such a control may show a false weakness, or hide a real one."
+        )
+    found += score_warnings(result.scores.summary)
+    variants, present = result.manifest.definitions, {sample.variant for sample in result.manifest.kept}
+    edits = [variants[name] for name in result.manifest.with_role("edit") if name in present]
+    if absent := sorted({edit.compared_with for edit in edits} - present):
+        found.append(f"There is no sample of {join_words(absent)}, so a loss may be the editor's doing.")
+    if (units := result.scores.protocol["intervals"]["units"]) < FEWEST_CLUSTERS:
+        unit = result.scores.protocol["intervals"]["unit"]
+        found.append(f"With {units} independent {unit}{'s' * (units != 1)}, few losses or none can be told from noise.")
+    return found
+
+
+def assurance(result: RobustnessResult) -> str:
+    """What to say when there are no `doubts`."""
+    costs = [control.loss for diagnosis in result.diagnoses.values() for control in diagnosis.controls]
+    if not costs:
+        return "No edit in this benchmark needs a control."
+    return (
+        "The editor itself does no harm that stands out: a control, which leaves the polyp as it is, "
+        f"costs at most {max(0, *costs):.3f} Dice."
+    )
+
+
 def findings(result: RobustnessResult) -> dict[str, list[str]]:
-    """For each segmenter: its Dice, the edit that hurts it most, its false alarms, and then any other scores."""
+    """For each segmenter: its Dice, its weaknesses in order, its false alarms, and then any other scores."""
     return {
-        name: [
-            *_on_score(result, name, DICE),
-            *_on_direction(result.scores.details["directions"][name]),
-            *_on_alarms(result.manifest.definitions, groups),
-            *(sentence for score in result.drop_scores[1:] for sentence in _on_score(result, name, score)),
-        ]
-        for name, groups in result.scores.groups.items()
+        name: [*on_real(result, name), *_on_weaknesses(result, name), *other_findings(result, name)]
+        for name in result.scores.groups
     }
+
+
+def on_real(result: RobustnessResult, name: str) -> list[str]:
+    real = result.scores.groups[name]["real"]
+    if real["dice"] is None:
+        return []
+    count = real["n"] - real["n_healthy"]
+    return [f"Dice is {real['dice']:.3f} on {count} real frames, and it misses {real['missed_rate']:.0%} of polyps."]
+
+
+def no_weakness(result: RobustnessResult, name: str) -> str:
+    """What an empty list of weaknesses means for this segmenter."""
+    diagnosis = result.diagnoses[name]
+    if not diagnosis.ladders:
+        return "No edit was scored."
+    if result.scores.summary[name]["dice"] < NEAR_ZERO:
+        return "Cannot be judged: it fails on the real frames."
+    if diagnosis.editor_harm:
+        return "None found, but the editor's own harm may hide one."
+    if result.scores.protocol["intervals"]["units"] < FEWEST_CLUSTERS:
+        return "None found, but there are too few frames to tell."
+    return "None beyond noise."
+
+
+def other_findings(result: RobustnessResult, name: str) -> list[str]:
+    alarms = _on_alarms(result.manifest.definitions, result.scores.groups[name])
+    return [*alarms, *(sentence for score in result.drop_scores[1:] for sentence in _on_score(result, name, score))]
 
 
 def ranking(result: RobustnessResult) -> str | None:
     """Which segmenter loses least to the edits, and whether its lead over the next is beyond noise."""
-    summary = result.scores.summary
-    key = "mean_net_drop" if all(s["mean_net_drop"] is not None for s in summary.values()) else "mean_drop"
-    order = sorted((name for name in summary if summary[name][key] is not None), key=lambda name: summary[name][key])
-    if len(order) < 2:
+    summary, key = result.scores.summary, "mean_adjusted_drop"
+    working = [name for name, s in summary.items() if s[key] is not None and s["dice"] >= NEAR_ZERO]
+    if len(working) < 2:
         return None
-    best, runner_up = order[:2]
+    if harmed := [name for name in working if result.diagnoses[name].doubtful_controls]:
+        return f"The segmenters are not ranked, because a control costs {join_words(harmed)} too much."
+    best, runner_up, *_ = sorted(working, key=lambda name: summary[name][key])
     pair = next(c for c in result.scores.details["comparisons"] if {c["first"], c["second"]} == {best, runner_up})
-    clear = Estimate(pair[key], pair[f"{key}_ci"]).excludes_zero and pair[f"{key}_p_value"] < 0.05
-    enough = result.scores.protocol["intervals"]["units"] >= FEWEST_CLUSTERS
-    verdict = _VERDICTS["too few frames" if not enough else "beyond noise" if clear else "within noise"]
+    if result.scores.protocol["intervals"]["units"] < FEWEST_CLUSTERS:
+        return "There are too few independent frames to rank the segmenters."
+    if not (Estimate(pair[key], pair[f"{key}_ci"]).excludes_zero and pair[f"{key}_p_value"] < 0.05):
+        return f"No segmenter is clearly the most robust: the gap between {best} and {runner_up} is within noise."
     return (
-        f"{best} loses least to the edits{', net of control' * (key == 'mean_net_drop')}: on average "
-        f"{format_cell(abs(pair[key]))} less than {runner_up}, {verdict}. "
-        "Read that beside Dice on real, since a poor segmenter has little to lose."
+        f"{best} loses least to the edits: on average {format_cell(abs(pair[key]))} less than {runner_up}, which is "
+        "beyond noise. Read that beside Dice on real, since a poor segmenter has little to lose."
     )
 
 
 def describe_editor(settings: Settings) -> str:
     """The first release's editor shares only its name with the present `diffusion`."""
     return f"the {settings.editor} editor{' of the first release' * (settings.method == 1)}"
+
+
+def _on_weaknesses(result: RobustnessResult, name: str) -> Iterator[str]:
+    weaknesses, variants = result.diagnoses[name].weaknesses, result.manifest.definitions
+    if not weaknesses:
+        yield f"Weaknesses: {no_weakness(result, name).lower()}"
+    for place, each in enumerate(weaknesses, start=1):
+        breaks = join_words([describe_break(level.step, variants) for level in each.breaks])
+        worst = name_level(each.worst.step, variants)
+        yield (
+            f"Weakness {place}, {each.kind}: it breaks at {breaks}. At {worst}, "
+            f"Dice is {each.worst.value:.3f} where {each.worst.expected:.3f} was expected."
+        )
 
 
 def _on_score(result: RobustnessResult, name: str, score: Score) -> Iterator[str]:
@@ -64,25 +136,13 @@ def _on_score(result: RobustnessResult, name: str, score: Score) -> Iterator[str
         yield f"{score.label} is {summary[score.name]:.3f} on {count} real frames."
     if not (edit := summary[key_of(score, "worst_edit")]):
         return
-    variant, scores = result.manifest.definitions[edit], result.scores.groups[name][edit]
-    drop, net_drop = key_of(score, "drop"), key_of(score, "net_drop")
-    verdict, net_verdict = (summary[key_of(score, f"worst_{key}_verdict")] for key in ("drop", "net_drop"))
+    variant, drop = result.manifest.definitions[edit], result.scores.groups[name][edit][key_of(score, "drop")]
     change, worsens = ("drop", "lowers") if score.higher_is_better else ("rise", "raises")
-    harmless = f"No edit {worsens} {score.label}. The least favourable is"
-    lead = "The edit that hurts most is" if scores[drop] > 0 else harmless
-    yield f"{lead} {edit} ({variant.description}): a {change} of {_span(scores, drop)}, {_VERDICTS[verdict]}."
-    if net_verdict and variant.control != "real":
-        yield f"Net of control, the {change} is {_span(scores, net_drop)}, {_VERDICTS[net_verdict]}."
-
-
-def _on_direction(directions: Mapping[str, Any]) -> Iterator[str]:
-    if len(directions) == 2:
-        net = all(side["net_drop"] is not None for side in directions.values())
-        shrunk, enlarged = (_span(directions[side], "net_drop" if net else "drop") for side in ("shrunk", "enlarged"))
-        yield (
-            f"Over all size edits{', net of control' * net}, the drop is {shrunk} for shrunk polyps and {enlarged} "
-            "for enlarged ones."
-        )
+    if drop <= 0:
+        yield f"No edit {worsens} {score.label}."
+    else:
+        verdict = _VERDICTS[summary[key_of(score, "worst_drop_verdict")]]
+        yield f"It changes most at {edit} ({variant.description}): a {change} of {format_cell(drop)}, {verdict}."
 
 
 def _on_alarms(variants: Mapping[str, Variant], groups: Mapping[str, Any]) -> Iterator[str]:
@@ -96,9 +156,3 @@ def _on_alarms(variants: Mapping[str, Variant], groups: Mapping[str, Any]) -> It
             yield f"It marks {marked} fills on healthy tissue, and {untouched} of the same places untouched."
         else:
             yield f"With {variant.description}, it marks something in {marked} frames (FPR {scores['fpr']:.4f})."
-
-
-def _span(scores: Mapping[str, Any], key: str) -> str:
-    interval = scores[f"{key}_ci"]
-    bounds = f" (95% interval {format_cell(interval[0])} to {format_cell(interval[1])})" if interval else ""
-    return format_cell(scores[key]) + bounds
