@@ -175,8 +175,9 @@ def test_a_control_that_hurts_is_said_first_and_nothing_is_ranked(score, tmp_pat
 
 
 def test_the_segmenter_that_loses_least_is_named_but_not_for_failing_everywhere(score):
-    result = score(dead=lambda truth, _: truth & False, sound=planted.grown(8), blurred=planted.fails_under_blur)
-    assert ranking(result).startswith("sound loses least") and "less than blurred" in ranking(result)
+    brittle = failing_on(*(name for name, variant in planted.VARIANTS.items() if variant.role == "edit"))
+    result = score(dead=lambda truth, _: truth & False, sound=planted.grown(8), brittle=brittle)
+    assert ranking(result).startswith("sound loses least") and "less than brittle" in ranking(result)
     assert "cannot be judged" in findings(result)["dead"][1]
 
 

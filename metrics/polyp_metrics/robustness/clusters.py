@@ -10,18 +10,17 @@ import numpy as np
 
 from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.stats.clusters import join_frames
+from polyp_metrics.stats.limits import Span
 from polyp_metrics.stats.resampling import CONFIDENCE, Comparison, Estimate, bootstrap, compare, widen_unanimous_rate
 from polyp_metrics.stats.scores import Score
-from polyp_metrics.storage.manifest import image_path
+from polyp_metrics.stats.summaries import compare_score
+from polyp_metrics.storage.manifest import Manifest, image_path
 
 Key = tuple[str, str]
 """A sample's variant and id."""
 
 Values = Mapping[str, float]
 """One number for each of some frames, by id."""
-
-Span = tuple[float, float]
-"""The lowest and the highest value that a number can take."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +50,17 @@ class FrameClusters:
         joined = FrameClusters({"/".join(key): self.of_frame[key[1]] for key in values}, seed=self.seed)
         return joined.mean([{"/".join(key): value for key, value in values.items()}], span)
 
-    def compare(self, first: Sequence[Values], second: Sequence[Values], span: Span) -> Comparison:
-        """Two models' `mean`, over the frames on which both have a value. `span` is that of each mean."""
+    def compare(self, first: Sequence[Values], second: Sequence[Values], score: Score, drops: bool) -> Comparison:
+        """Two models' `mean` of a score, or of its `drops`, over the frames on which both have a value."""
         pairs = [pair for pair in starmap(_shared, zip(first, second, strict=True)) if pair[0]]
         if not pairs:
             return Comparison(None, None, Estimate(None), None)
         one, other = (self._sums(side) for side in zip(*pairs, strict=True))
-        return compare(one, other, _mean_of_means, seed=self.seed)
+        if not drops:
+            return compare_score(score, one, other, _mean_of_means, seed=self.seed)
+        low, high = score.drop_range
+        failure = high if np.isfinite(high) else None
+        return compare(one, other, _mean_of_means, seed=self.seed, span=(2 * low, 2 * high), failure=failure)
 
     def cluster_means(self, columns: Sequence[Values]) -> np.ndarray:
         """Of shape (clusters, columns). It is NaN where a column has no frame of a cluster."""
@@ -75,13 +78,14 @@ class FrameClusters:
         return sums[sums[..., 1].any(axis=1)]
 
 
-def find_clusters(bench: Path, ids: Sequence[str], clusters: Path | None, seed: int) -> FrameClusters:
+def find_clusters(bench: Path, manifest: Manifest, clusters: Path | None, seed: int) -> FrameClusters:
     """Join the frames that have the same pixels, or the same cluster in the file.
 
     The manifest's hash will not do, as it covers the mask: CVC-300 repeats frames of CVC-ColonDB with other masks.
     """
+    ids, datasets = sorted({each.id for each in manifest.kept}), {each.id: each.dataset for each in manifest.sources}
     pictures = {name: hashlib.sha256(image_path(bench, "real", name).read_bytes()).hexdigest() for name in ids}
-    of_frame = join_frames(pictures, read_clusters(clusters, ids) if clusters else {})
+    of_frame = join_frames(pictures, read_clusters(clusters, ids, datasets) if clusters else {})
     return FrameClusters(of_frame, len(ids) - len(set(pictures.values())), seed)
 
 

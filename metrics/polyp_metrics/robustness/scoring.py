@@ -86,7 +86,7 @@ def score_robustness(
         name: find_predictions(Path(folder), ordered.promptable if name in prompted else ordered.kept, bench)
         for name, folder in predictions.items()
     }
-    grouped = find_clusters(bench, sorted({sample.id for sample in manifest.kept}), clusters, seed)
+    grouped = find_clusters(bench, manifest, clusters, seed)
     pixels, read_notes = count_pixels(bench, ordered, folders, threshold, drop_scores[1:])
 
     variants = manifest.definitions

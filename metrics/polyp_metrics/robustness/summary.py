@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from polyp_metrics.robustness.clusters import FrameClusters, Key, Span, Values
+from polyp_metrics.robustness.clusters import FrameClusters, Key, Values
 from polyp_metrics.robustness.counts import MISSED_RATE, Pixels, untouched, values_of
 from polyp_metrics.robustness.drops import SampleScores
 from polyp_metrics.robustness.weaknesses import Diagnosis, Level
 from polyp_metrics.segmentation.scores import ALARM_RATE, DICE, FPR, FPR_HEALTHY, IOU
+from polyp_metrics.stats.limits import Span
 from polyp_metrics.stats.resampling import CONFIDENCE, FEWEST_CLUSTERS, Estimate
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.storage.manifest import Source
@@ -132,20 +133,20 @@ def directions(own: SampleScores, scale_changes: Mapping[Key, float], clusters: 
 
 def comparisons(scored: Mapping[str, Sequence[SampleScores]], clusters: FrameClusters) -> list[Entries]:
     """Each pair of segmenters, first minus second: each score on `real`, and its mean drops."""
-    columns: dict[str, dict[str, list[Values]]] = {name: {} for name in scored}
-    spans: dict[str, Span] = {}
-    for name in scored:
-        for own in scored[name]:
-            columns[name] |= {own.score.name: [own.values["real"]]} | _mean_drop_columns(own)
-            spans = dict.fromkeys(columns[name], own.score.drop_range) | spans | {own.score.name: own.score.range}
-    rows = []
-    for first, second in combinations(scored, 2):
+    columns = {
+        name: [{own.score.name: [own.values["real"]]} | _mean_drop_columns(own) for own in scored[name]]
+        for name in scored
+    }
+
+    def compare(first: str, second: str) -> Entries:
         row: Entries = {"first": first, "second": second}
-        for key in columns[first]:
-            outcome = clusters.compare(columns[first][key], columns[second][key], spans[key])
-            row |= _entries({key: outcome.difference}) | {f"{key}_p_value": outcome.p_value}
-        rows.append(row)
-    return rows
+        for own, one, other in zip(scored[first], columns[first], columns[second], strict=True):
+            for key in one:
+                outcome = clusters.compare(one[key], other[key], own.score, drops=key != own.score.name)
+                row |= _entries({key: outcome.difference}) | {f"{key}_p_value": outcome.p_value}
+        return row
+
+    return [compare(*pair) for pair in combinations(scored, 2)]
 
 
 def _overall(own: SampleScores, clusters: FrameClusters) -> Entries:
