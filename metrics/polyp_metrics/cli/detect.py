@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from polyp_metrics.cli import output, reading
+from polyp_metrics.cli.breakdown import ByColumnOption, ByOption
 from polyp_metrics.storage.files import check_not_inputs, write_atomic
 
 OneLesionOption = Annotated[
@@ -39,6 +40,8 @@ def detect(
     frames: reading.FramesOption = None,
     frame_size: reading.FrameSizeOption = None,
     frame_offset: reading.FrameOffsetOption = 0,
+    by: ByOption = None,
+    by_column: ByColumnOption = None,
     intervals: output.IntervalsOption = False,
     compare: output.CompareOption = None,
     seed: output.SeedOption = 0,
@@ -50,11 +53,19 @@ def detect(
     from polyp_metrics import detection
 
     second = output.second_method(compare)
-    check_not_inputs([froc, json_path], [truth, predictions, second])
+    check_not_inputs([froc, json_path], [truth, predictions, second, by])
     options = reading.read_options(context)
     protocol = detection.DetectionProtocol(iou, score_threshold, one_lesion_per_video)
     result = detection.score_detection(
-        truth, predictions, options, protocol, intervals=intervals, compare=second, seed=seed
+        truth,
+        predictions,
+        options,
+        protocol,
+        intervals=intervals,
+        compare=second,
+        seed=seed,
+        by=by,
+        by_columns=by_column or (),
     )
     if froc:
         write_atomic(froc, detection.froc_table(result).to_csv())

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from polyp_metrics.cli import output, reading
+from polyp_metrics.cli.breakdown import ByColumnOption, ByOption
 from polyp_metrics.storage.files import check_not_inputs
 
 BenchmarkOption = Annotated[
@@ -30,6 +31,8 @@ def track(
     frames: reading.FramesOption = None,
     frame_size: reading.FrameSizeOption = None,
     frame_offset: reading.FrameOffsetOption = 0,
+    by: ByOption = None,
+    by_column: ByColumnOption = None,
     intervals: output.IntervalsOption = False,
     compare: output.CompareOption = None,
     seed: output.SeedOption = 0,
@@ -40,10 +43,18 @@ def track(
     from polyp_metrics import tracking
 
     second = output.second_method(compare)
-    check_not_inputs([json_path], [truth, predictions, second])
+    check_not_inputs([json_path], [truth, predictions, second, by])
     options = reading.read_options(context)
     result = tracking.score_tracking(
-        truth, predictions, options, benchmark=benchmark, intervals=intervals, compare=second, seed=seed
+        truth,
+        predictions,
+        options,
+        benchmark=benchmark,
+        intervals=intervals,
+        compare=second,
+        seed=seed,
+        by=by,
+        by_columns=by_column or (),
     )
     reading.say_what_was_read(result)
     output.emit(result, tracking.tracking_tables(result), table_format, json_path)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from polyp_metrics.detection.bootstrap import resampler
+from polyp_metrics.detection.breakdown import with_attributes
 from polyp_metrics.detection.classes import comparable_classes
 from polyp_metrics.detection.matches import Matches, match_pair
 from polyp_metrics.detection.protocol import DetectionProtocol
@@ -35,13 +36,19 @@ def score_detection(
     intervals: bool = False,
     compare: Path | str | None = None,
     seed: int = 0,
+    by: Path | str | None = None,
+    by_columns: Sequence[str] = (),
 ) -> Result:
     """Score two files or two folders, for each video or data set and for all together.
 
     `compare` names a second method's predictions, and adds `details["comparison"]`. Videos are resampled whole.
+    `by` is a table of attributes, and adds `details["by"]`.
     """
     inputs = open_detections(truth, predictions, options, protocol)
     result, groups = score_inputs(inputs, protocol, intervals, seed)
+    result = with_attributes(
+        result, groups, by, by_columns, lambda own: _result(own, protocol, Notes(), intervals, seed).summary
+    )
     if compare is None:
         return result
     second_inputs = open_detections(truth, compare, options, protocol)
@@ -51,7 +58,11 @@ def score_detection(
     both = pair_methods(groups, second, classes, f"{predictions} and {compare}", seed)
     entries = {key: e for key, e in both.comparison().items() if (e["first"], e["second"]) != (None, None)}
     _note_resampling(both, inputs.notes)
-    result = replace(result, protocol={**result.protocol, **both.describe()}, notes=inputs.notes.sentences())
+    result = replace(
+        result,
+        protocol={**result.protocol, **both.describe()},
+        notes=tuple(dict.fromkeys((*result.notes, *inputs.notes.sentences()))),
+    )
     return with_comparison(result, predictions, compare, {"summary": entries}, second_inputs.notes.sentences())
 
 

@@ -1,6 +1,7 @@
 """A detection result as tables."""
 
 from polyp_metrics.detection import scores
+from polyp_metrics.stats.breakdowns import breakdown_tables
 from polyp_metrics.stats.summaries import comparison_tables, group_table, headings_of, score_cells
 from polyp_metrics.stats.tables import Table
 from polyp_metrics.storage.results import Result
@@ -31,6 +32,7 @@ def detection_tables(result: Result) -> list[Table]:
         names, matrix = result.details["confusion"]["classes"], result.details["confusion"]["matrix"]
         rows = [[name, *row] for name, row in zip([*names, "No polyp"], matrix, strict=True)]
         tables.append(Table(["Truth", *names, "Missed"], rows, "Confusion: columns are predictions"))
+    tables += breakdown_tables(result.details.get("by", {}), headings, tables[0].digits)
     return tables + comparison_tables(result, scores.SCORES)
 
 

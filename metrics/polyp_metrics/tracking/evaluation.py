@@ -9,10 +9,12 @@ import numpy as np
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations, BoxFormat, Pair
+from polyp_metrics.formats.attributes import Place, read_attributes
 from polyp_metrics.formats.in_memory import FrameLog, frame_objects, pair_arrays
 from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.notes import UNANNOTATED_GAPS, Notes
 from polyp_metrics.formats.options import ReadOptions
+from polyp_metrics.stats.breakdowns import with_breakdown
 from polyp_metrics.stats.summaries import Resampler, with_comparison
 from polyp_metrics.storage.results import Result
 from polyp_metrics.tracking.scene import MATCH_IOU, Benchmark, build_scene
@@ -28,13 +30,23 @@ def score_tracking(
     intervals: bool = False,
     compare: Path | str | None = None,
     seed: int = 0,
+    by: Path | str | None = None,
+    by_columns: Sequence[str] = (),
 ) -> Result:
     """Score two files or two folders, for each video and combined.
 
     `compare` names a second method's predictions, and adds `details["comparison"]`. Videos are resampled whole.
+    `by` is a table of attributes, and adds `details["by"]`.
     """
     inputs = open_tracks(truth, predictions, options, benchmark)
     result, videos = score_videos(inputs, benchmark, intervals, seed, resampled=compare is not None)
+    names = list(videos)
+
+    def summary_of(members: Sequence[int]) -> Mapping[str, Any]:
+        return _summarise({names[k]: videos[names[k]] for k in members}, benchmark, Notes(), intervals, seed).summary
+
+    if attributes := read_attributes(by, [Place(name) for name in names], by_columns):
+        result = with_breakdown(result, attributes.members, summary_of, attributes.notes)
     if compare is None:
         return result
     second_inputs = open_tracks(truth, compare, options, benchmark)
