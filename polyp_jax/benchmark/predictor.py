@@ -72,7 +72,7 @@ def predict(bench: Folder, out: Folder, *, segmenter: Spec = "unet", progress: O
             progress(f"predicting with {model.name}", done, len(paths))
 
 
-def segment_file(model: ModelUnderTest, image: Path, mask: Path) -> Map:
+def segment_file(model: ModelUnderTest, image: Path, mask: Path | None) -> Map:
     """`model.segment`, with any failure naming the frame."""
     inputs = read_image_and_mask(image, mask) if model.prompted else (read_frame(image), None)
     try:

@@ -49,7 +49,9 @@ def digest_frames(frames: Sequence[Frame]) -> str:
 
     def digest(frame: Frame) -> bytes:
         name = frame.id.encode(errors="surrogateescape")
-        return hashlib.sha256(name + frame.image.read_bytes() + frame.mask.read_bytes()).digest()
+        return hashlib.sha256(
+            name + frame.image.read_bytes() + (frame.mask.read_bytes() if frame.mask else b"")
+        ).digest()
 
     return hashlib.sha256(b"".join(map_in_threads(digest, frames))).hexdigest()
 

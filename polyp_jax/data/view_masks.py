@@ -138,7 +138,7 @@ def _signature(view: Mask) -> str:
 
 def _check_out(data: Path, out: Path, frames: Sequence[Frame], given: Path | None) -> None:
     datasets = {frame.image.parent.parent.resolve() for frame in frames}
-    inputs = {path.parent.resolve() for frame in frames for path in (frame.image, frame.mask)}
+    inputs = {path.parent.resolve() for frame in frames for path in (frame.image, frame.mask) if path}
     # Beside the data sets, a folder with masks/ would be read as one more of them.
     beside = out.resolve().parent == data.resolve() and data.resolve() not in datasets
     linked = any((out / name).resolve() in inputs for name in ("masks", "pictures"))

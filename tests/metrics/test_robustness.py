@@ -169,7 +169,8 @@ def test_labels_are_read_as_labels_and_the_result_says_so(tmp_path):
 
 def test_labels_in_one_variant_among_maps_are_pointed_out(tmp_path):
     result = score(tmp_path, lambda variant, name, truth: truth.astype(np.uint8) if variant == "size-20" else truth)
-    assert any("3 predictions for polyps peak at 1 of 255" in note for note in result.scores.notes)
+    assert any("3 predictions hold low levels such as 1" in note for note in result.scores.notes)
+    assert result.scores.groups["m"]["size-20"]["dice"] == 1
 
 
 def test_a_segmenter_near_zero_on_real_frames_gets_a_warning(tmp_path):

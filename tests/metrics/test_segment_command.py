@@ -89,7 +89,7 @@ def test_a_prediction_scores_alike_at_any_depth(tmp_path, name, stored):
     ("predictions", "dice", "note"),
     [
         ({"a": POLYP[::2, ::2]}, 1, "1 of 1 predictions were resized"),
-        ({"a": POLYP // 127}, 0, "no prediction reaches the threshold"),
+        ({"a": POLYP // 3}, 0, "no prediction reaches the threshold"),
         ({"a": POLYP, "stray": POLYP}, 1, "stray.png"),
     ],
 )

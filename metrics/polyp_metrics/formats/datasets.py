@@ -1,73 +1,112 @@
 """Find the frames of a data folder and pair each with its mask."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.images import describe_size, read_frame, read_mask
-from polyp_metrics.formats.names import IMAGE_FOLDERS, MASK_FOLDERS
-from polyp_metrics.formats.pairing import images_by_stem, named_subfolder, pair_by_name, without_tags
+from polyp_metrics.errors import InputError, InputWarning, abridge
+from polyp_metrics.formats.folder_names import frame_folders, mask_folders
+from polyp_metrics.formats.images import describe_size, read_frame
+from polyp_metrics.formats.mask_folders import Clip, MaskTree
+from polyp_metrics.formats.mask_reader import MaskReader
+from polyp_metrics.formats.names import IMAGE_FOLDERS
+from polyp_metrics.formats.pairing import images_by_stem, pair_by_name, without_tags
 from polyp_metrics.storage.files import list_folder
 
 
 @dataclass(frozen=True)
 class Frame:
-    """A frame and its mask. `id` is the stem, or `<dataset>__<stem>` when there are several data sets."""
+    """A frame and its mask. `id` is the stem, or `<dataset>__<stem>` when there are several data sets or clips."""
 
     id: str
     dataset: str
     stem: str
     image: Path
-    mask: Path
+    mask: Path | None
+    """None for a frame of a negative sequence."""
+    reader: MaskReader | None = field(default=None, compare=False, repr=False)
 
 
 def find_frames(data: Path) -> list[Frame]:
-    """The frames of a folder with `images/` and `masks/`, or of a folder of such data sets, sorted by id."""
-    datasets = [data] if _is_dataset(data) else [path for path in list_folder(data) if _is_dataset(path)]
-    if not datasets:
-        raise InputError(f"{data}: found no images/ and masks/ folders, in it or one level down")
+    """The frames under a folder, in any layout of docs/masks.md, sorted by id. What is left out gives a warning."""
+    tree, reader = MaskTree(data), MaskReader(option=None)
+    clips = _clips_with_frames(tree)
     frames: dict[str, Frame] = {}
-    for folder in datasets:
-        dataset = folder.resolve().name if folder == data else folder.name
-        for stem, image, mask in _pair_dataset(folder):
-            frame = Frame(f"{dataset}__{stem}" if len(datasets) > 1 else stem, dataset, stem, image, mask)
-            if frame.id in frames:
-                raise InputError(f"{frames[frame.id].image} and {image} would share the id {frame.id}")
-            frames[frame.id] = frame
+    for clip in clips:
+        dataset = "/".join(clip.above) or data.resolve().name
+        for stem, image, mask in _pair_clip(clip):
+            name = "__".join((*clip.parts, stem)) if len(clips) > 1 else stem
+            if name in frames:
+                raise InputError(f"{frames[name].image} and {image} would share the id {name}")
+            frames[name] = Frame(name, dataset, stem, image, mask, reader)
+    for note in tree.notes:
+        warnings.warn(note, InputWarning, stacklevel=1)
     return [frames[key] for key in sorted(frames)]
+
+
+def has_frames_and_masks(folder: Path) -> bool:
+    """Whether `folder` is itself a data set, and not a folder of frames that has one inside."""
+    folders = [path for path in list_folder(folder) if path.is_dir()]
+    return bool(mask_folders(folders) and frame_folders(folders))
 
 
 def read_pair(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
     """A frame's uint8 RGB image and bool mask."""
-    return read_image_and_mask(frame.image, frame.mask)
+    return read_image_and_mask(frame.image, frame.mask, frame.reader)
 
 
-def read_image_and_mask(image: Path, mask: Path) -> tuple[np.ndarray, np.ndarray]:
-    """A uint8 RGB image and its bool mask, which must have the same size."""
-    pixels, polyp = read_frame(image), read_mask(mask)
-    if pixels.shape[:2] != polyp.shape:
-        turned = "; one of them may carry an EXIF rotation" if pixels.shape[:2] == polyp.shape[::-1] else ""
+def read_image_and_mask(
+    image: Path, mask: Path | None, reader: MaskReader | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """A uint8 RGB image and its bool mask, which must have the same size. With no mask, it has no polyp."""
+    pixels = read_frame(image)
+    if mask is None:
+        return pixels, np.zeros(pixels.shape[:2], bool)
+    reader = reader or MaskReader(option=None)
+    labels = reader.read(mask)
+    if pixels.shape[:2] != (shape := labels.ids.shape):
+        turned = "; one of them may carry an EXIF rotation" if pixels.shape[:2] == shape[::-1] else ""
         raise InputError(
-            f"{mask}: the mask's size is {describe_size(polyp)}, but {image} is {describe_size(pixels)}{turned}"
+            f"{mask}: the mask's size is {describe_size(labels.ids)}, but {image} is {describe_size(pixels)}{turned}"
         )
-    return pixels, polyp
+    for remark in labels.remarks:
+        warnings.warn(reader.note(str(mask.parent), remark), InputWarning, stacklevel=1)
+    return pixels, labels.polyp
 
 
-def _is_dataset(folder: Path) -> bool:
-    return folder.is_dir() and any(named_subfolder(folder, names) for names in (IMAGE_FOLDERS, MASK_FOLDERS))
+def _clips_with_frames(tree: MaskTree) -> list[Clip]:
+    if tree.frames_alone:
+        raise InputError(f"{tree.frames_alone[0].parent}: has no masks/ folder")
+    if bare := [clip for clip in tree.clips if clip.mask_folder and not (clip.frames or clip.frame_folder)]:
+        raise InputError(f"{bare[0].mask_folder}: has no images/ folder beside it")
+    clips = [clip for clip in tree.clips if clip.frames or clip.frame_folder]
+    if not clips:
+        raise InputError(f"{tree.root}: found no images/ and masks/ folders, and no other layout of frames and masks")
+    # Beside plain data sets, a deeper one is more likely an old copy, or a benchmark made from them.
+    if any(
+        len(clip.parts) == 1 and clip.frame_folder and clip.frame_folder.name.lower() in IMAGE_FOLDERS for clip in clips
+    ):
+        clips = [clip for clip in clips if len(clip.above) <= 1]
+    kept = {clip.parts for clip in clips}
+    tree.left_out += [tree.root.joinpath(*clip.parts) for clip in tree.clips if clip.parts not in kept]
+    for folder in {clip.frame_folder.parent for clip in clips if clip.frame_folder and clip.below}:
+        inside = {clip.frame_folder for clip in clips if clip.frame_folder}
+        others = (path for path in list_folder(folder) if path.is_dir() and inside.isdisjoint((path, *path.iterdir())))
+        tree.left_out += others
+    return clips
 
 
-def _pair_dataset(folder: Path) -> list[tuple[str, Path, Path]]:
-    image_folder, mask_folder = named_subfolder(folder, IMAGE_FOLDERS), named_subfolder(folder, MASK_FOLDERS)
-    if image_folder is None or mask_folder is None:
-        raise InputError(f"{folder}: has no {'images' if image_folder is None else 'masks'}/ folder")
-    images, masks = images_by_stem(image_folder), images_by_stem(mask_folder)
-    if not images:
+def _pair_clip(clip: Clip) -> list[tuple[str, Path, Path | None]]:
+    if clip.polyp_free:
+        return [(stem, image, None) for stem, image in clip.frames.items()]
+    images, mask_folder = clip.frames, next(iter(clip.masks.values())).parent
+    image_folder = clip.frame_folder or mask_folder
+    if not (images := images or images_by_stem(image_folder)):
         raise InputError(f"{image_folder}: holds no PNG, JPEG, TIFF or BMP images")
     # ETIS-Larib names the mask of 12.tif p12.tif.
-    pairing = pair_by_name(images, without_tags(images, masks), alias=lambda stem: f"p{stem}")
+    pairing = pair_by_name(images, without_tags(images, clip.masks), alias=lambda stem: f"p{stem}")
     if bare := [images[stem].name for stem in pairing.missing]:
         raise InputError(f"{image_folder}: no mask in {mask_folder} for {abridge(bare)}; a mask takes its frame's name")
     if spare := sorted(mask.name for mask in pairing.extra.values()):

@@ -10,14 +10,14 @@ from polyp_metrics.formats import rle
 from polyp_metrics.formats.annotations import MAX_OBJECTS_PER_FRAME, Annotations
 from polyp_metrics.formats.images import read_mask
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.formats.predictions import read_levels
+from polyp_metrics.formats.predictions import Scale, read_levels
 from polyp_metrics.formats.reader import FrameFiles
 from polyp_metrics.formats.records import Record
 from polyp_metrics.formats.timeline import Size
 from polyp_metrics.parallel import map_in_threads
 
 
-def read_mask_images(files: FrameFiles, options: ReadOptions, scale: int | None) -> Annotations:
+def read_mask_images(files: FrameFiles, options: ReadOptions, scale: Scale | None) -> Annotations:
     """Truth if `scale` is None. Otherwise maps, with a threshold of 0.5; a region's score is its mean probability."""
 
     def read(path: Path) -> tuple[list[Record], Size]:

@@ -14,6 +14,8 @@ from polyp_metrics.formats.timeline import MAX_FRAME
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"})
 IMAGE_FOLDERS = ("images", "image", "original")
 MASK_FOLDERS = ("masks", "mask", "ground truth", "groundtruth", "gt")
+ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
+MASK_SUFFIXES = IMAGE_SUFFIXES | ARRAY_SUFFIXES
 
 REAL_COLON_VIDEO = re.compile(r"\d{3}-\d{3}")
 _REAL_COLON_FRAME = re.compile(r"(\d{3}-\d{3})_(\d+)(\.0)?")

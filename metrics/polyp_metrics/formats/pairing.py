@@ -1,22 +1,31 @@
 """The one way of pairing by name: frames with masks, masks with predictions, frames with edits, videos with videos."""
 
 import re
-import unicodedata
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS
+from polyp_metrics.formats.folder_names import is_mask_folder
+from polyp_metrics.formats.mask_folders import Clip, MaskTree, by_stem
+from polyp_metrics.formats.names import IMAGE_SUFFIXES, MASK_FOLDERS
 from polyp_metrics.formats.options import check_policy
 from polyp_metrics.storage.files import list_folder
+
+if TYPE_CHECKING:  # Scoring boxes pairs names too, and should not wait for the image libraries.
+    from polyp_metrics.formats.labels import Labels
+    from polyp_metrics.formats.mask_reader import MaskReader
 
 Item = TypeVar("Item")
 
 _TAG = r"(?:mask|gt|label|seg|segmentation|pred|prediction|predicted|prob|output|out|image|img)"
 _TAGS = re.compile(rf"^{_TAG}[-_. ]|(?:[-_. ]{_TAG}){{1,2}}$", re.IGNORECASE)
-_VIDEO_SUFFIX = re.compile(r"(?<=.)\.(avi|mkv|mov|mp4|mpe?g|webm|wmv)$", re.IGNORECASE)
+# What is left of the frame's own name: a stray `_` in PolypGen, a kept suffix, Roboflow's hash, nnU-Net's channel.
+_SUFFIX = r"(?:jpe?g|png|tiff?|bmp)"
+_ENDINGS = [re.compile(rf"(?:_|\.{_SUFFIX}|_{_SUFFIX}\.rf\.\w+)$", re.IGNORECASE), re.compile(r"_0000$")]
+# ETIS-Larib names the mask of 12.tif p12.tif, and a model names its output after the frame.
+_ETIS_MASK = re.compile(r"(?:^|(?<=__))p(?!.*__)")
 
 
 @dataclass(frozen=True)
@@ -30,12 +39,21 @@ class Pairing(Generic[Item]):
 
 @dataclass(frozen=True)
 class MaskFiles:
-    """`name` is the stem, or `<group>__<stem>` with several groups. `prediction` is None if its file is missing."""
+    """`name` is the stem, or `<group>__<stem>` with several groups. `prediction` is None if its file is missing.
+
+    `group` is the data set or clip that holds the frame, and `dataset` is the part of that above the folder of masks.
+    """
 
     name: str
     group: str
     truth: Path
     prediction: Path | None
+    dataset: str = ""
+    has_mask: bool = True
+    """If not, `truth` is the frame, which is known to be polyp-free."""
+
+    def labels(self, reader: "MaskReader") -> "Labels":
+        return reader.read(self.truth) if self.has_mask else reader.blank(self.truth)
 
 
 @dataclass(frozen=True)
@@ -57,36 +75,43 @@ def pair_by_name(
     return Pairing(found, [name for name in names if name not in found], extra)
 
 
-def pair_files(truth: Path, prediction: Path, missing: str = "error") -> MasksToScore:
-    """Pair two files, two folders, or two folders of data sets, by stem.
+def pair_files(
+    truth: Path,
+    prediction: Path,
+    missing: str = "error",
+    *,
+    select: Callable[[Sequence[MaskFiles]], Sequence[MaskFiles]] = lambda pairs: pairs,
+) -> MasksToScore:
+    """Pair two files, or two folders in any layout of docs/masks.md, by stem.
 
-    A missing prediction is an error, unless `missing` is "empty" (score it as empty) or "skip".
+    A missing prediction is an error, unless `missing` is "empty" (score it as empty) or "skip". `select` may first
+    leave out frames, which then need no prediction.
     """
     check_policy("missing", missing)
     if truth.is_file() and prediction.is_file():
-        return MasksToScore((MaskFiles(truth.stem, truth.stem, truth, prediction),))
-    masks, maps = _find_sets(truth), _find_sets(prediction)
-    if not masks or not maps:
-        empty = prediction if masks else truth
-        raise InputError(f"nothing to score in {truth} and {prediction}: {empty} holds no PNG, JPEG, TIFF or BMP files")
+        return MasksToScore((MaskFiles(truth.stem, truth.stem, truth, prediction, truth.stem),))
+    masks, maps = MaskTree(truth), MaskTree(prediction, predictions=True)
+    if not masks.clips or not maps.clips:
+        empty = maps if masks.clips else masks
+        raise InputError(
+            f"nothing to score in {truth} and {prediction}: {empty.root} holds no PNG, JPEG, TIFF, BMP or NumPy files"
+            f"{' of masks' * bool(empty.frames_alone)}. {' '.join(empty.notes)}".rstrip(". ")
+        )
 
-    pairs = []
-    for group, files in masks.items():
-        candidates = without_tags(files, _predictions_for(group, maps, alone=len(masks) == 1))
-        # ETIS-Larib names the mask of 12.tif p12.tif, and a model names its output after the frame.
-        found = pair_by_name(files, candidates, alias=lambda stem: stem.removeprefix("p")).found
-        for stem, path in files.items():
-            name = f"{group}__{stem}" if len(masks) > 1 else stem
-            pairs.append(MaskFiles(name, group or _folder_name(truth), path, found.get(stem)))
-    used = {pair.prediction for pair in pairs if pair.prediction}
-    spare = [path.relative_to(prediction) for files in maps.values() for path in files.values() if path not in used]
+    everything = _pair_clips(masks, maps)
+    used = {pair.prediction for pair in everything if pair.prediction}
+    spare = [path.relative_to(prediction) for clip in maps.clips for path in clip.masks.values() if path not in used]
     if not used:
         raise InputError(
             f"no file in {prediction} pairs with a mask in {truth}: masks are named like "
-            f"{pairs[0].truth.relative_to(truth)}, and predictions like {spare[0]}"
+            f"{everything[0].truth.relative_to(truth)}, and predictions like {spare[0]}"
         )
 
-    notes = [f"{len(spare)} files in {prediction} have no mask and were not scored: {abridge(spare, 5)}."] * bool(spare)
+    pairs, notes = select(everything), masks.notes + maps.notes
+    if spare:
+        notes.append(f"{len(spare)} files in {prediction} have no mask and were not scored: {abridge(spare, 5)}.")
+    if negatives := sum(not pair.has_mask for pair in pairs):
+        notes.append(f"{negatives} frames of negative sequences have no masks, and were scored as polyp-free.")
     absent = tuple(pair.name for pair in pairs if pair.prediction is None)
     if absent:
         problem = f"{prediction}: {len(absent)} of {len(pairs)} predictions are missing"
@@ -97,32 +122,23 @@ def pair_files(truth: Path, prediction: Path, missing: str = "error") -> MasksTo
     return MasksToScore(scored, absent, tuple(notes))
 
 
-def images_by_stem(folder: Path) -> dict[str, Path]:
+def images_by_stem(folder: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> dict[str, Path]:
     """The image files directly in `folder`. Two with one stem are an error."""
-    found: dict[str, Path] = {}
-    for path in list_folder(folder):
-        if path.suffix.lower() in IMAGE_SUFFIXES:
-            # macOS stores accented letters decomposed, and other systems composed.
-            stem = unicodedata.normalize("NFC", path.stem)
-            if stem in found:
-                raise InputError(f"{found[stem]} and {path} have the same stem; keep one of them")
-            found[stem] = path
-    return found
+    return by_stem(path for path in list_folder(folder) if path.suffix.lower() in suffixes)
 
 
-def without_tags(stems: Collection[str], files: Mapping[str, Path]) -> Mapping[str, Path]:
+def without_tags(stems: Collection[str], files: Mapping[str, Item]) -> Mapping[str, Item]:
     """`files`, with `12_pred` or `mask_12` renamed to the stem of frame 12, if no file pairs as it is."""
     if not files.keys().isdisjoint(stems):
         return files
-    bare = {_TAGS.sub("", stem): stem for stem in stems}
-    renamed = {bare.get(_TAGS.sub("", stem), stem): path for stem, path in files.items()}
-    return renamed if len(bare) == len(stems) and len(renamed) == len(files) else files
-
-
-def without_video_suffixes(groups: Mapping[str, Item]) -> dict[str, Item]:
-    """`p1.mp4` is the video `p1`, unless two would then share a name."""
-    bare = {_VIDEO_SUFFIX.sub("", name): group for name, group in groups.items()}
-    return bare if len(bare) == len(groups) else dict(groups)
+    best, ours, theirs = files, list(stems), list(files)
+    for pattern in (_TAGS, *_ENDINGS):
+        ours, theirs = ([pattern.sub("", stem) for stem in side] for side in (ours, theirs))
+        bare = dict(zip(ours, stems, strict=True))
+        renamed = {bare.get(key, stem): files[stem] for key, stem in zip(theirs, files, strict=True)}
+        if len(bare) == len(stems) and len(renamed) == len(files):
+            best = max(best, renamed, key=lambda named: len(named.keys() & set(stems)))
+    return best
 
 
 def named_subfolder(folder: Path, names: Collection[str]) -> Path | None:
@@ -133,30 +149,39 @@ def named_subfolder(folder: Path, names: Collection[str]) -> Path | None:
     return matches[0] if matches else None
 
 
-def _find_sets(root: Path) -> dict[str, dict[str, Path]]:
-    """Files by data set and stem. The set's name is "" if `root` is itself the set."""
-    masks = named_subfolder(root, MASK_FOLDERS)
-    own = {} if masks and named_subfolder(root, IMAGE_FOLDERS) else images_by_stem(root)
-    if masks and not own:
-        return {"": files} if (files := images_by_stem(masks)) else {}
-    nested = {path.name: files for path in list_folder(root) if path.is_dir() and (files := _mask_files(path))}
-    if own and nested:
-        raise InputError(f"{root}: holds images both directly and in {abridge(list(nested), 5)}; keep one layout")
-    return {"": own} if own else nested
+def _pair_clips(masks: MaskTree, maps: MaskTree) -> list[MaskFiles]:
+    root, folders = masks.root.resolve(), {clip.parts: clip.masks for clip in maps.clips}
+    place = tuple(part for part in root.parts if not is_mask_folder(part))
+    claims: dict[tuple[str, ...], list[Clip]] = {}
+    for clip in masks.clips:
+        # The predictions may keep more or fewer of the folders above a clip. The longest match counts.
+        path = place + clip.parts
+        ends = (clip.parts, *(path[start:] for start in range(len(path))))
+        claims.setdefault(next((end for end in ends if end in folders), ()), []).append(clip)
+    found: dict[Path, Path] = {}
+    for end, clips in claims.items():
+        found |= _find_predictions(clips, folders.get(end, {}))
+    pairs, own_name = dict[str, MaskFiles](), root.parent.name if root.name.lower() in MASK_FOLDERS else root.name
+    for clip in masks.clips:
+        for stem, truth in (clip.masks or clip.frames).items():
+            name = "__".join((*clip.parts, stem)) if len(masks.clips) > 1 else stem
+            group, dataset = ("/".join(parts) or own_name for parts in (clip.parts, clip.above))
+            if name in pairs:
+                raise InputError(f"{pairs[name].truth} and {truth} would share the name {name}")
+            pairs[name] = MaskFiles(name, group, truth, found.get(truth), dataset, not clip.polyp_free)
+    return list(pairs.values())
 
 
-def _mask_files(folder: Path) -> dict[str, Path]:
-    return images_by_stem(named_subfolder(folder, MASK_FOLDERS) or folder)
-
-
-def _predictions_for(group: str, maps: Mapping[str, Mapping[str, Path]], alone: bool) -> Mapping[str, Path]:
-    if group in maps:
-        return maps[group]
-    flat, prefix = maps.get("", {}), f"{group}__"
-    prefixed = {stem.removeprefix(prefix): path for stem, path in flat.items() if stem.startswith(prefix)}
-    return prefixed or (flat if alone else {})
-
-
-def _folder_name(folder: Path) -> str:
-    resolved = folder.resolve()
-    return resolved.parent.name if resolved.name.lower() in MASK_FOLDERS else resolved.name
+def _find_predictions(clips: Sequence[Clip], files: Mapping[str, Path]) -> dict[Path, Path]:
+    """Clips may share a folder of predictions if those are named `<clip>__<stem>`, or if all their stems differ."""
+    starts = {stem.partition("__")[0] for stem in files if "__" in stem}
+    prefixed = any(clip.parts and clip.parts[0].partition("__")[0] in starts for clip in clips)
+    named = [
+        ("__".join((*clip.parts, stem)) if prefixed else stem, path)
+        for clip in clips
+        for stem, path in (clip.masks or clip.frames).items()
+    ]
+    if len(truths := dict(named)) < len(named):
+        return {}
+    pairing = pair_by_name(truths, without_tags(truths, files), alias=lambda name: _ETIS_MASK.sub("", name))
+    return {truths[name]: path for name, path in pairing.found.items()}

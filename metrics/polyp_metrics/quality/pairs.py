@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.datasets import find_frames, read_image_and_mask
+from polyp_metrics.formats.datasets import find_frames, has_frames_and_masks, read_image_and_mask
 from polyp_metrics.formats.images import describe_size, read_frame
-from polyp_metrics.formats.names import IMAGE_FOLDERS, MASK_FOLDERS
+from polyp_metrics.formats.names import IMAGE_FOLDERS
 from polyp_metrics.formats.pairing import images_by_stem, named_subfolder, pair_by_name
 from polyp_metrics.quality.crops import crop_around, square_around
 from polyp_metrics.quality.scores import VIEW_SCORES, View
@@ -91,8 +91,8 @@ def _files(folder: Path) -> dict[str, ImageFiles]:
     images = named_subfolder(folder, IMAGE_FOLDERS)
     if images and (holes := named_subfolder(folder, ("holes",))):
         return {stem: ImageFiles(path, holes / f"{stem}.png", True) for stem, path in images_by_stem(images).items()}
-    if images and named_subfolder(folder, MASK_FOLDERS):
-        return {frame.stem: ImageFiles(frame.image, frame.mask) for frame in find_frames(folder)}
+    if not (folder / MANIFEST_NAME).is_file() and has_frames_and_masks(folder):
+        return {frame.id: ImageFiles(frame.image, frame.mask) for frame in find_frames(folder)}
     if found := images_by_stem(images or folder):
         return {stem: ImageFiles(path) for stem, path in found.items()}
     if (folder / MANIFEST_NAME).is_file():
