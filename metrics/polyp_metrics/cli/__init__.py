@@ -11,6 +11,7 @@ from polyp_metrics.cli.exits import exit_on_bad_input
 from polyp_metrics.cli.quality import quality
 from polyp_metrics.cli.robustness import robustness
 from polyp_metrics.cli.segment import segment
+from polyp_metrics.cli.table import table
 from polyp_metrics.cli.track import track
 
 app = typer.Typer(
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command()(segment)
 app.command()(detect)
 app.command()(track)
+app.command()(table)
 app.command()(robustness)
 app.command()(quality)
 app.add_typer(verify.app)

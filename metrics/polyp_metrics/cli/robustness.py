@@ -34,7 +34,7 @@ def robustness(
     from polyp_metrics.robustness.report import check_report_folder
 
     check_report_folder(out, clusters)
-    folders = _named_folders(predictions)
+    folders = named_folders(predictions)
     result = score_robustness(
         bench,
         folders,
@@ -61,14 +61,14 @@ def print_report(result: "RobustnessResult", report: Path) -> None:
     typer.echo(f"\nReport: {report}")
 
 
-def _named_folders(arguments: list[str]) -> dict[str, Path]:
+def named_folders(arguments: list[str]) -> dict[str, Path]:
     folders = {}
     for argument in arguments:
         # Both a name and a path may hold "=", as in `lr=0.1=runs/lr=0.1`, so split where a folder begins.
         splits = [(argument[:i], argument[i + 1 :]) for i in range(1, len(argument) - 1) if argument[i] == "="]
         if not splits:
             raise InputError(f"{argument}: expected NAME=DIR, such as unet=predictions/unet")
-        name, folder = next((split for split in splits if Path(split[1]).is_dir()), splits[0])
+        name, folder = next((split for split in splits if Path(split[1]).exists()), splits[0])
         if name in folders:
             raise InputError(f"{name}: two segmenters have this name")
         folders[name] = Path(folder)

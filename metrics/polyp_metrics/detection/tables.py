@@ -18,9 +18,7 @@ _VIDEOS = {
 def detection_tables(result: Result) -> list[Table]:
     """A row for each group and one for all; then classes, their confusion, and the comparison, where there are any."""
     protocol, classes, rate = result.protocol, result.summary["classes"], scores.FP_PER_FRAME
-    shapes = "masks" if protocol.get("reading", {}).get("masks") else "boxes"
-    kept = "every prediction" if protocol["score_threshold"] is None else f"scores from {protocol['score_threshold']:g}"
-    title = f"Protocol {protocol['name']}: {shapes} matched greedily at IoU {protocol['iou_threshold']:g}, {kept}"
+    title = describe_matching(result)
     headings = _BOXES | headings_of([scores.CLASS_F1] if len(classes) > 1 else []) | _COUNTS | headings_of([rate])
     if protocol["videos"]:
         headings |= {key: heading for key, heading in _VIDEOS.items() if result.summary[key] is not None}
@@ -34,6 +32,13 @@ def detection_tables(result: Result) -> list[Table]:
         tables.append(Table(["Truth", *names, "Missed"], rows, "Confusion: columns are predictions"))
     tables += breakdown_tables(result.details.get("by", {}), headings, tables[0].digits)
     return tables + comparison_tables(result, scores.SCORES)
+
+
+def describe_matching(result: Result) -> str:
+    protocol = result.protocol
+    shapes = "masks" if protocol.get("reading", {}).get("masks") else "boxes"
+    kept = "every prediction" if protocol["score_threshold"] is None else f"scores from {protocol['score_threshold']:g}"
+    return f"Protocol {protocol['name']}: {shapes} matched greedily at IoU {protocol['iou_threshold']:g}, {kept}"
 
 
 def froc_table(result: Result) -> Table:

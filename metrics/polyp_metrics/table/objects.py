@@ -1,0 +1,129 @@
+"""Several detectors, or several trackers, on one truth."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from polyp_metrics.detection import evaluation as detection
+from polyp_metrics.detection import scores as box_scores
+from polyp_metrics.detection.matches import Matches
+from polyp_metrics.detection.protocol import DetectionProtocol
+from polyp_metrics.detection.ranking import precision_curve, rank
+from polyp_metrics.detection.tables import describe_matching
+from polyp_metrics.formats.options import ReadOptions
+from polyp_metrics.stats.resampling import Comparison
+from polyp_metrics.stats.summaries import Resampler
+from polyp_metrics.storage.results import Result
+from polyp_metrics.table.contest import Block, Column, Contest, Plot, choose_columns
+from polyp_metrics.tracking import evaluation as tracking
+from polyp_metrics.tracking import scores as track_scores
+from polyp_metrics.tracking.scene import Benchmark
+
+_KUMC = ("f1:AD", "f1:HP", "classification_f1")
+_REAL_COLON = ("deta", "assa", "hota", "mota", "idf1")
+_COUNTED = (box_scores.PRECISION, box_scores.RECALL, box_scores.F1)
+_MOST_CLASS_COLUMNS = 4
+_BOX_PLOTS = (
+    Plot("pr-curves", ("recall", "Recall"), ("precision", "Precision")),
+    Plot("f-curves", ("threshold", "Score threshold"), ("f", "F1")),
+)
+_TRACK_PLOTS = (Plot("hota-curves", ("alpha", "IoU threshold"), ("hota", "HOTA")),)
+
+
+def detection_contest(
+    truth: Path,
+    methods: Mapping[str, Path],
+    options: ReadOptions,
+    protocol: DetectionProtocol,
+    *,
+    scores: Sequence[str] = (),
+    intervals: bool = False,
+    seed: int = 0,
+) -> Contest:
+    """Sets of images each get their columns, and then all together. Videos get only the latter."""
+    results, matches = {}, {}
+    for name, path in methods.items():
+        inputs = detection.open_detections(truth, path, options, protocol)
+        results[name], matches[name] = detection.score_inputs(inputs, protocol, intervals, seed)
+    first = next(iter(results.values()))
+    videos = any(result.protocol["videos"] for result in results.values())
+    classes = sorted({name for result in results.values() for name in result.summary["classes"]})
+    blocks, curves = [], {}
+    for heading, group in _headings(truth, results, videos).items():
+        own = {name: [each for each in groups if group in (None, each.name)] for name, groups in matches.items()}
+        entries = {name: r.summary if group is None else r.groups.get(group, {}) for name, r in results.items()}
+        blocks.append(Block(heading, entries, _DetectorTests(own, classes, seed)))
+        curves[heading] = {name: precision_curve(rank(groups)) for name, groups in own.items() if groups}
+    offered = [*map(Column, box_scores.SCORES), *(Column(s, name) for s in box_scores.BOX_SCORES for name in classes)]
+    default = [score.name for score in box_scores.BOX_SCORES]
+    if len(classes) > 1:
+        default += [f"f1:{name}" for name in classes if len(classes) <= _MOST_CLASS_COLUMNS] + ["classification_f1"]
+    columns = choose_columns(scores, offered, {"default": default, "kumc": _KUMC})
+    notes = ["The tests take the images as independent; if they are frames of videos, see --videos."] * (not videos)
+    unit = "video" if videos else "image"
+    return Contest(results, blocks, columns, describe_matching(first), unit, curves, _BOX_PLOTS, notes)
+
+
+def tracking_contest(
+    truth: Path,
+    methods: Mapping[str, Path],
+    options: ReadOptions,
+    benchmark: Benchmark | None,
+    *,
+    scores: Sequence[str] = (),
+    intervals: bool = False,
+    seed: int = 0,
+) -> Contest:
+    columns = choose_columns(
+        scores, [*map(Column, track_scores.SCORES)], {"default": _REAL_COLON, "real-colon": _REAL_COLON}
+    )
+    results, videos = {}, {}
+    for name, path in methods.items():
+        inputs = tracking.open_tracks(truth, path, options, benchmark)
+        results[name], videos[name] = tracking.score_videos(inputs, benchmark, intervals, seed)
+
+    def test(column: Column, first: str, second: str, resamples: int) -> tuple[Comparison, int]:
+        both = tracking.pair_methods(videos[first], videos[second], f"{first} and {second}", seed)
+        return both.compare(column.score, resamples), both.n
+
+    (heading,) = _headings(truth, results, videos=True)
+    block = Block(heading, {name: result.summary for name, result in results.items()}, test)
+    by_alpha = {name: result.details["by_alpha"] for name, result in results.items()}
+    curves = {name: {axis: np.array(own[axis], float) for axis in ("alpha", "hota")} for name, own in by_alpha.items()}
+    title = f"Protocol {benchmark or 'default'}: TrackEval's definitions, over all videos together"
+    return Contest(results, [block], columns, title, "video", {heading: curves}, _TRACK_PLOTS)
+
+
+class _DetectorTests:
+    """The paired tests of one block. Two methods are ranked together once, for all columns."""
+
+    def __init__(self, matches: Mapping[str, Sequence[Matches]], classes: Sequence[str], seed: int) -> None:
+        self.matches, self.classes, self.seed = matches, classes, seed
+        self._paired = lru_cache(maxsize=len(matches))(self._pair)
+
+    def __call__(self, column: Column, first: str, second: str, resamples: int) -> tuple[Comparison, int] | None:
+        score = column.score
+        if score not in (_COUNTED if column.of_class else (*box_scores.RESAMPLED_SCORES, box_scores.AP75)):
+            return None
+        if column.of_class:
+            row = self.classes.index(column.of_class)
+            score = replace(score, compute=lambda counts: counts.by_class(column.score)[row])
+        both = self._paired(first, second)
+        return both.compare(score, resamples), both.n
+
+    def _pair(self, first: str, second: str) -> Resampler:
+        names = f"{first} and {second}"
+        return detection.pair_methods(self.matches[first], self.matches[second], self.classes, names, self.seed)
+
+
+def _headings(truth: Path, results: Mapping[str, Result], videos: bool) -> dict[str, str | None]:
+    """The group under each heading. None is all groups together."""
+    groups = sorted({name for result in results.values() for name in result.groups})
+    if len(groups) == 1:
+        return {groups[0]: None}
+    if videos:
+        return {truth.resolve().stem if truth.is_file() else truth.resolve().name: None}
+    return {**{name: name for name in groups}, "All images": None}
