@@ -1,8 +1,6 @@
 """`predict`: a segmenter's map for every sample of a benchmark."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,28 +13,14 @@ from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import read_image_and_mask
 from polyp_metrics.formats.images import read_frame, read_map, write_png
-from polyp_metrics.storage.files import read_text, write_atomic
-from polyp_metrics.storage.manifest import Sample, Settings, image_path, mask_path, read_manifest
-from polyp_metrics.storage.versions import decode_versioned
-
-RECORD_NAME = "predictions.json"
-RECORD_VERSION = 1
+from polyp_metrics.storage.files import write_atomic
+from polyp_metrics.storage.manifest import Sample, image_path, mask_path, read_manifest
+from polyp_metrics.storage.origins import difference
+from polyp_metrics.storage.prediction_records import RECORD_NAME, PredictionRecord, read_record
 
 _RECHECKED = 5
 # Two runs of one network on a GPU differ a little: by these levels anywhere, and by more on this share of the pixels.
 _LEVELS_OF_NOISE, _SHARE_OF_NOISE = 2, 1e-4
-
-
-@dataclass(frozen=True)
-class _Record:
-    """What the maps in a folder were made from, so that only the same work is ever continued."""
-
-    segmenter_hash: str | None
-    settings: Settings
-    sources: dict[str, str]
-    options: dict[str, Any] = field(default_factory=dict)
-    prompted: bool = False
-    version: int = RECORD_VERSION
 
 
 def predict(bench: Folder, out: Folder, *, segmenter: Spec = "unet", progress: OnProgress = lambda *_: None) -> None:
@@ -48,7 +32,9 @@ def predict(bench: Folder, out: Folder, *, segmenter: Spec = "unet", progress: O
     manifest = read_manifest(bench)
     model = load_segmenter(segmenter)
     sources = {source.id: source.sha256 for source in manifest.sources}
-    record = _Record(model.digest, manifest.settings, sources, dict(model.options), model.prompted)
+    record = PredictionRecord(
+        model.digest, manifest.settings, sources, dict(model.options), model.prompted, definitions=manifest.definitions
+    )
     samples = manifest.promptable if model.prompted else manifest.kept
     paths = {out / sample.variant / f"{sample.id}.png": sample for sample in samples}
 
@@ -58,7 +44,8 @@ def predict(bench: Folder, out: Folder, *, segmenter: Spec = "unet", progress: O
     check_prediction_folder(out, model)
     with locked(out):
         stored = _read_record(out)
-        if stored and (stored.settings != record.settings or stored.sources.items() - record.sources.items()):
+        other = stored and difference(manifest, stored.settings, stored.sources, stored.definitions)
+        if stored and (other or stored.sources.keys() - sources.keys()):
             raise InputError(f"{out}: holds predictions for another benchmark; choose another --out")
         # Code can change, or load another checkpoint, where no hash sees it.
         made = [path for path in paths if path.exists()] if model.kind not in ("flax", "sam") else []
@@ -94,9 +81,6 @@ def _differs(old: np.ndarray, new: Map) -> bool:
     return old.shape != new.shape or np.mean(np.abs(old.astype(int) - new) > _LEVELS_OF_NOISE) > _SHARE_OF_NOISE
 
 
-def _read_record(out: Path) -> _Record | None:
+def _read_record(out: Path) -> PredictionRecord | None:
     """None for a folder with no map yet, so that a run which failed on its first frame can be corrected."""
-    path = out / RECORD_NAME
-    if not (path.exists() and any(out.glob("*/*.png"))):
-        return None
-    return decode_versioned(read_text(path), _Record, RECORD_VERSION, path)
+    return read_record(out) if (out / RECORD_NAME).exists() and any(out.glob("*/*.png")) else None

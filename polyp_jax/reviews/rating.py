@@ -2,7 +2,6 @@
 
 import hashlib
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 from polyp_jax.reviews.queues import blind_queue, curation_queue
@@ -36,7 +35,7 @@ class Rating:
             votes = self.ballot.votes[:-1]
             if answer is not None:
                 votes = (*self.ballot.votes, Vote(self._remaining[0].id, self._remaining[0].variant, answer))
-            write_ballot(self._path, ballot := replace(self.ballot, votes=votes))
+            write_ballot(self._path, ballot := self.ballot.with_votes(votes, self.manifest))
             self.ballot = ballot
             self._remaining = self._unjudged()
 

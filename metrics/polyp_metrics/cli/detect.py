@@ -22,6 +22,8 @@ def detect(
     pred_format: reading.PredFormatOption = None,
     gt_columns: reading.GtColumnsOption = None,
     pred_columns: reading.PredColumnsOption = None,
+    gt_values: output.GtValuesOption = None,
+    pred_values: output.PredValuesOption = None,
     crowds: reading.CrowdsOption = None,
     iou: Annotated[float, typer.Option(help="The lowest IoU of a match. AP always uses COCO's thresholds.")] = 0.5,
     score_threshold: Annotated[

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polyp_metrics.cli.output import Format, SeedOption, emit
+from polyp_metrics.cli.output import Format, PredValuesOption, SeedOption, emit
 from polyp_metrics.cli.segment import ClustersOption, ThresholdOption
 from polyp_metrics.errors import InputError
 
@@ -28,6 +28,7 @@ def robustness(
     score: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Also give the drops in iou, precision, recall or hd95.")
     ] = None,
+    pred_values: PredValuesOption = None,
 ) -> None:
     """Report where each segmenter breaks on a benchmark's edits."""
     from polyp_metrics.robustness import score_robustness, write_report
@@ -43,6 +44,7 @@ def robustness(
         seed=seed,
         prompted=prompted or (),
         extra_scores=score or (),
+        pred_values=pred_values,
     )
     print_report(result, write_report(result, out))
 

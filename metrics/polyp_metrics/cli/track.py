@@ -22,6 +22,8 @@ def track(
     pred_format: reading.PredFormatOption = None,
     gt_columns: reading.GtColumnsOption = None,
     pred_columns: reading.PredColumnsOption = None,
+    gt_values: output.GtValuesOption = None,
+    pred_values: output.PredValuesOption = None,
     crowds: reading.CrowdsOption = None,
     benchmark: BenchmarkOption = None,
     untracked: reading.UntrackedOption = "error",

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.catalogue import Kind, recognise
-from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES
+from polyp_metrics.formats.names import IMAGE_FOLDERS, MASK_SUFFIXES
 from polyp_metrics.formats.reader import Side
 from polyp_metrics.formats.sample import Sample
 from polyp_metrics.storage.files import list_folder
 
 KINDS: dict[str, Kind] = {".xml": "xml", ".json": "json", ".txt": "text", ".csv": "text", ".tsv": "text"}
-KINDS |= dict.fromkeys(IMAGE_SUFFIXES, "image")
+KINDS |= dict.fromkeys(MASK_SUFFIXES, "image")
 
 _SIDE_FILE = re.compile(
     r"(readme|licen[sc]e|pedestrian_|seqmap|dataset|predict|postprocessing).*|.*(classes|summary|_detailed|_info)"
-    r"|class_names|label_?map|labels|names|train|trainval|val|valid|test|default|results|plans|notes|classification"
+    r"|(class|label)_names|label_?map|labels|names|train|trainval|val|valid|test|default|results|plans|notes|classification"
 )
 _UNREMARKED = {"det.txt", "labels.txt", "lesion_info.csv", "video_info.csv"}
 _SKIPPED_FOLDERS = {"img1", "imagesets", "seqmaps"}

@@ -13,7 +13,7 @@ _MASKS = (
     *(["segmentationclasspng"], ["segmentationclass"], ["segmentationobjectpng"], ["segmentationobject"]),
     *(["labels"], ["annotations"], ["ann_dir"]),
 )
-_FRAMES = (IMAGE_FOLDERS, ["frame"], ["frames"], ["jpegimages"], ["img_dir"])
+_FRAMES = (IMAGE_FOLDERS, ["frame"], ["frames"], ["jpegimages"], ["img_dir"], ["img1"])
 # PolypGen has masks_C1/ beside images_C1/, and nnU-Net has labelsTr/ beside imagesTr/.
 _TAGGED_MASKS = re.compile(r"masks?_(.+)|labels(tr|ts|val)", re.IGNORECASE)
 _TAGGED_FRAMES = re.compile(r"images?_(.+)|images(tr|ts|val)", re.IGNORECASE)

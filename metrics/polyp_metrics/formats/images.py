@@ -43,13 +43,16 @@ def read_map(path: Path) -> np.ndarray:
 
     The level that means "certainly polyp" cannot be told from one file: see `predictions.full_scale`.
     """
-    pixels = read_pixels(path)
-    levels = pixels.levels
+    return map_of(read_pixels(path))
+
+
+def map_of(pixels: Pixels) -> np.ndarray:
+    levels, path = pixels.levels, pixels.source
     if levels.dtype.kind != "u" and not (levels.min() >= 0 and levels.max() <= 65535):
         raise InputError(f"{path}: holds values outside 0 to 65535; apply a sigmoid to logits before saving")
     if pixels.colours is None:
         return levels
-    if _is_painted(pixels):
+    if is_painted(pixels):
         return label_pixels(pixels).polyp * np.uint8(255)
     if levels.min() > JPEG_NOISE or is_picture(levels):
         raise InputError(f"{path}: is a colour picture, such as a heat map or an overlay; save the map itself in grey")
@@ -79,8 +82,10 @@ def describe_size(array: np.ndarray) -> str:
     return f"{array.shape[1]} x {array.shape[0]}"
 
 
-def _is_painted(pixels: Pixels) -> bool:
+def is_painted(pixels: Pixels) -> bool:
     """Whether the colours are classes. Otherwise the brightest channel is a map."""
+    if pixels.colours is None:
+        return False
     if is_on_white(pixels):
         return True
     count = np.count_nonzero(np.bincount(pixels.levels.ravel()))

@@ -25,6 +25,8 @@ class Labels:
     white: str | None = None
     """What white was taken for, if nobody said: `PLAIN`, void or background."""
     remarks: tuple[str, ...] = ()
+    binary: bool = False
+    """Whether the mask is grey and has two levels, so that it cannot tell objects apart."""
 
     @property
     def polyp(self) -> np.ndarray:
@@ -32,8 +34,8 @@ class Labels:
 
     @classmethod
     def of_polyp(cls, polyp: np.ndarray, name: str = PLAIN) -> "Labels":
-        found = polyp.any()
-        return cls(polyp.view(np.uint8), (name,) if found else (), white=PLAIN if found and name == PLAIN else None)
+        names = (name,) if polyp.any() else ()
+        return cls(polyp.view(np.uint8), names, white=PLAIN if PLAIN in names else None, binary=True)
 
 
 def label_pixels(pixels: Pixels, stated: MaskValues | None = None) -> Labels:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -48,7 +48,7 @@ def open_annotations(path: Path, side: Side) -> AnnotationFiles:
     if not files:
         raise InputError(f"{path}: holds no annotation files (.txt, .csv, .json, .xml) and no masks")
     if kind == "image":
-        return _open_masks(path, files, side)
+        return _open_masks(path, side)
     first = next((file for file in files if kind != "text" or Sample(file).rows), None)
     if first is None and found is None:
         return replace(_open(path, files, kind, _format_of_empty_files(path, files, side.truth), side), blank=True)
@@ -66,12 +66,13 @@ def video_name(file: Path) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _open_masks(path: Path, files: Sequence[Path], side: Side) -> AnnotationFiles:
-    from polyp_metrics.formats.mask_images import read_mask_images
-    from polyp_metrics.formats.predictions import full_scale
+def _open_masks(path: Path, side: Side) -> AnnotationFiles:
+    from polyp_metrics.formats.mask_images import find_mask_images
 
-    read = partial(read_mask_images, options=side.options, scale=None if side.truth is None else full_scale(files))
-    return _by_frame(path, files, FrameFormat("masks", "mask images", read), side)
+    masks = find_mask_images(path, side)
+    if not masks.names:
+        raise InputError(f"{path}: holds no annotation files (.txt, .csv, .json, .xml) and no masks")
+    return _by_frame(path, list(masks.names), FrameFormat("masks", "mask images", masks.read), side, names=masks.names)
 
 
 def _proven_format(file: Path, kind: Kind, side: Side, alone: bool) -> Format:
@@ -111,14 +112,19 @@ def _open_file(file: Path, kind: Kind, found: FileFormat, side: Side) -> Annotat
 
 
 def _by_frame(
-    path: Path, files: Sequence[Path], found: FrameFormat, side: Side, kind: Kind = "image"
+    path: Path,
+    files: Sequence[Path],
+    found: FrameFormat,
+    side: Side,
+    kind: Kind = "image",
+    names: Mapping[Path, str] = {},
 ) -> AnnotationFiles:
     root = path if path.is_dir() else path.parent
     # Two files that each hold one frame are the same frame, whatever they are called.
     lone = side.truth.path.name if side.truth and _lone_frame(side.truth) else None
     groups: dict[str, dict[str, Path]] = {}
     for file in sorted(files, key=str):
-        name = lone if lone and file == path else "/".join(file.parts[len(root.parts) :])
+        name = lone if lone and file == path else names.get(file) or "/".join(file.parts[len(root.parts) :])
         group, stem = group_and_frame(_TABLE_SUFFIX.sub(".txt", name))
         if groups.setdefault(group, {}).setdefault(stem, file) != file:
             raise InputError(f"{groups[group][stem]} and {file} are the same frame; keep one of them")

@@ -46,10 +46,17 @@ def by_stem(paths: Iterable[Path]) -> dict[str, Path]:
     return found
 
 
+def maps_by_stem(folder: Path) -> dict[str, Path]:
+    """The predictions directly in `folder`. An image comes before an array of the same stem."""
+    files = list_folder(folder)
+    return by_stem(_with_suffix(files, ARRAY_SUFFIXES)) | by_stem(_with_suffix(files, IMAGE_SUFFIXES))
+
+
 class MaskTree:
     """The `clips` under `root`. Every other picture there is `left_out`, and `notes` says so.
 
-    Predictions are never frames, whatever their folder is called. `objects` prefers numbered objects to classes.
+    Predictions are never frames, whatever their folder is called. `objects` is for detection and tracking: it prefers
+    numbered objects to classes, and lets a folder hold both masks and further clips.
     """
 
     def __init__(self, root: Path, *, predictions: bool = False, objects: bool = False) -> None:
@@ -74,7 +81,7 @@ class MaskTree:
             masks = {tag: path for tag, path in frames.items() if len(children) == 1}
         own = self._own_files(folder)
         nested = [path.name for path, child in children.items() if not folder.depth and own and child.pictures]
-        if nested and not (masks and frames):
+        if nested and not (masks and frames) and not self._objects:
             raise InputError(f"{folder.path}: holds images both directly and in {abridge(nested, 5)}; keep one layout")
         if masks:
             self.left_out += own.values()
@@ -85,8 +92,10 @@ class MaskTree:
                 )
             used = {*masks.values(), *(frames.get(tag) for tag in masks)}
             self._leave_out(child for path, child in children.items() if path not in used)
-        elif own:
+            return
+        if own:
             yield self._clip(at, own)
+        if own and not self._objects:
             self._leave_out(children.values())
         else:
             yield from self._labelme_clip(at, children)

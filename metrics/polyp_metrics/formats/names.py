@@ -8,9 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from polyp_metrics.errors import InputError
-from polyp_metrics.formats.timeline import MAX_FRAME
-
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"})
 IMAGE_FOLDERS = ("images", "image", "original")
 MASK_FOLDERS = ("masks", "mask", "ground truth", "groundtruth", "gt")
@@ -20,7 +17,6 @@ MASK_SUFFIXES = IMAGE_SUFFIXES | ARRAY_SUFFIXES
 REAL_COLON_VIDEO = re.compile(r"\d{3}-\d{3}")
 _REAL_COLON_FRAME = re.compile(r"(\d{3}-\d{3})_(\d+)(\.0)?")
 _REAL_COLON_HINT = re.compile(r"-\d{3}_\d")
-_LAST_NUMBER = re.compile(r"([0-9]+)[^0-9]*$")
 _SUFFIXES = IMAGE_SUFFIXES | {".txt", ".xml"}
 _LAYOUT_FOLDERS = {"", ".", "annotation", "annotations", "frame", "frames", "labels", *IMAGE_FOLDERS, *MASK_FOLDERS}
 _HISTOLOGY = {"ad": "AD", "adenoma": "AD", "adenomatous": "AD", "hp": "HP", "hyperplastic": "HP"}
@@ -62,19 +58,6 @@ class FrameNames(Sequence[str]):
 
     def __len__(self) -> int:
         return len(self._positions)
-
-
-def frame_numbers(names: Sequence[str], source: str) -> np.ndarray:
-    """The last number in each name, which gives the frames of a video their order."""
-    seen: dict[int, str] = {}
-    for name in names:
-        match = _LAST_NUMBER.search(name[-40:])
-        if match is None or int(match[1]) > MAX_FRAME:
-            raise InputError(f"{source}: the name {name!r} does not end in a frame number from 0 to {MAX_FRAME:,}")
-        if (number := int(match[1])) in seen:
-            raise InputError(f"{source}: {seen[number]!r} and {name!r} are both frame {number} of one video")
-        seen[number] = name
-    return np.fromiter(seen, np.int64, len(seen))
 
 
 def class_labels(labels: np.ndarray, class_names: Mapping[str, str]) -> np.ndarray:

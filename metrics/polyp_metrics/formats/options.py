@@ -51,6 +51,9 @@ class ReadOptions:
     """What COCO's `iscrowd` marks. None is "ignore", except in CVAT's exports, which set it on every painted mask."""
     untracked: Literal["error", "skip"] = "error"
     """For predictions with no track id among others that have one."""
+    gt_values: str | None = None
+    """What the values of the truth's mask images mean, as in "1=AD,2=HP,255=void" or "instances"."""
+    pred_values: str | None = None
 
     def __post_init__(self) -> None:
         check_policy("missing", self.missing)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -12,6 +13,7 @@ from polyp_metrics.formats.mask_folders import Clip, MaskTree, by_stem
 from polyp_metrics.formats.names import IMAGE_SUFFIXES, MASK_FOLDERS
 from polyp_metrics.formats.options import check_policy
 from polyp_metrics.storage.files import list_folder
+from polyp_metrics.storage.prediction_records import check_made_for
 
 if TYPE_CHECKING:  # Scoring boxes pairs names too, and should not wait for the image libraries.
     from polyp_metrics.formats.labels import Labels
@@ -90,6 +92,9 @@ def pair_files(
     check_policy("missing", missing)
     if truth.is_file() and prediction.is_file():
         return MasksToScore((MaskFiles(truth.stem, truth.stem, truth, prediction, truth.stem),))
+    # A benchmark, or one of its variants, may be scored like any other folder.
+    for folder, bench in product((prediction, prediction.resolve().parent), (truth, *truth.resolve().parents[:2])):
+        check_made_for(folder, bench)
     masks, maps = MaskTree(truth), MaskTree(prediction, predictions=True)
     if not masks.clips or not maps.clips:
         empty = maps if masks.clips else masks
@@ -122,9 +127,9 @@ def pair_files(
     return MasksToScore(scored, absent, tuple(notes))
 
 
-def images_by_stem(folder: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> dict[str, Path]:
+def images_by_stem(folder: Path) -> dict[str, Path]:
     """The image files directly in `folder`. Two with one stem are an error."""
-    return by_stem(path for path in list_folder(folder) if path.suffix.lower() in suffixes)
+    return by_stem(path for path in list_folder(folder) if path.suffix.lower() in IMAGE_SUFFIXES)
 
 
 def without_tags(stems: Collection[str], files: Mapping[str, Item]) -> Mapping[str, Item]:

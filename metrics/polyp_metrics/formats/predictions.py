@@ -17,7 +17,7 @@ from polyp_metrics.formats.pixels import MAX_CLASS_ID, read_pixels
 from polyp_metrics.formats.prediction_kinds import OPTION, Kind, has_void, kind_of, states_labels
 
 _MIN_MAPS_FOR_HINT = 5
-_SAY_WHICH = f"say {OPTION} labels or {OPTION} map"
+SAY_WHICH = f"say {OPTION} labels or {OPTION} map"
 
 
 @dataclass(frozen=True, order=True)
@@ -73,21 +73,22 @@ def read_levels(path: Path, scale: Scale) -> tuple[np.ndarray, int]:
     if states_labels(scale.reader.stated):
         return scale.reader.read(path).polyp.view(np.uint8), 1
     levels = read_map(path)
-    if levels.dtype.kind == "f":
-        if (peak := levels.max()) > 1:
-            raise InputError(
-                f"{path}: holds values up to {peak:g}, but a map of floats runs from 0 to 1; apply a sigmoid to logits"
-            )
-        return levels, 1
-    if scale.white == 1:
+    if scale.white == 1 and levels.dtype.kind != "f":
         values = scale.reader.values_for(path.parent)
         polyp = label_pixels(read_pixels(path), values).polyp if values or levels.max() > MAX_CLASS_ID else levels > 0
         return polyp.view(np.uint8), 1
+    return levels, white_of(path, levels, scale)
+
+
+def white_of(path: Path, levels: np.ndarray, scale: Scale) -> int:
+    """The level that means "certainly polyp" in one map of a folder."""
     if levels.dtype == np.uint8:
-        return levels, 255
-    if (peak := levels.max()) > scale.white:
-        raise InputError(f"{path}: holds values up to {peak:g}, but the maps of its folder run from 0 to {scale.white}")
-    return levels, scale.white
+        return min(scale.white, 255)
+    white = 1 if levels.dtype.kind == "f" else scale.white
+    if (peak := levels.max()) > white:
+        hint = "; apply a sigmoid to logits" * (white == 1)
+        raise InputError(f"{path}: holds values up to {peak:g}, but the maps of its folder run from 0 to {white}{hint}")
+    return white
 
 
 def is_stray(levels: np.ndarray, peak: float, scale: Scale) -> bool:
@@ -125,7 +126,7 @@ def reading_notes(name: str, readings: Sequence[Reading], threshold: float) -> l
     notes, peaks = [], [reading.peak for reading in readings]
     strays = [reading for reading in readings if reading.stray]
     if len({reading.polyp for reading in strays}) > 1:
-        raise InputError(f"{name}: some predictions hold 0 and 255, and others only low levels such as 1; {_SAY_WHICH}")
+        raise InputError(f"{name}: some predictions hold 0 and 255, and others only low levels such as 1; {SAY_WHICH}")
     if strays and strays[0].labels:
         notes.append(f"{name}: {len(strays)} predictions hold low levels such as 1, not 255, and were read as labels.")
     elif any(reading.labels for reading in readings):

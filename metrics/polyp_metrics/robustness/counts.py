@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.pairing import images_by_stem
-from polyp_metrics.formats.predictions import Reading, full_scale, read_prediction, reading_notes
+from polyp_metrics.formats.mask_folders import maps_by_stem
+from polyp_metrics.formats.predictions import Reading, Scale, full_scale, read_prediction, reading_notes
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.robustness.clusters import Key, Values
 from polyp_metrics.robustness.drops import SampleScores, baseline_of
@@ -18,6 +18,7 @@ from polyp_metrics.segmentation.scores import DICE, FPR, IOU, segmented_image
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.storage.files import list_folder
 from polyp_metrics.storage.manifest import Manifest, Sample, Source
+from polyp_metrics.storage.prediction_records import check_made_for
 from polyp_metrics.storage.variants import Variant
 
 MISSED_RATE = Score("missed_rate", lambda counts: counts.missed, label="Missed", higher_is_better=False, binary=True)
@@ -28,7 +29,7 @@ class PredictionFolder:
     """One segmenter's files, and the stored level that means "certainly polyp" in them."""
 
     files: Mapping[Key, Path]
-    scale: int
+    scale: Scale
 
 
 @dataclass(frozen=True)
@@ -71,17 +72,20 @@ def untouched(variant: str) -> str:
     return f"{variant}/untouched"
 
 
-def find_predictions(folder: Path, samples: Sequence[Sample], bench: Path) -> PredictionFolder:
+def find_predictions(
+    folder: Path, samples: Sequence[Sample], bench: Path, values: str | None = None
+) -> PredictionFolder:
     """The file of each of `samples`. All must be there, since segmenters are compared on the same frames."""
     present = {path.name for path in list_folder(folder)}
-    stems = {variant: images_by_stem(folder / variant) for variant in present & {s.variant for s in samples}}
+    check_made_for(folder, bench)
+    stems = {variant: maps_by_stem(folder / variant) for variant in present & {s.variant for s in samples}}
     found = {(s.variant, s.id): stems.get(s.variant, {}).get(unicodedata.normalize("NFC", s.id)) for s in samples}
     files = {key: path for key, path in found.items() if path}
     if not files:
         raise InputError(f"no file in {folder} pairs with a sample of {bench}; expected {folder}/<variant>/<id>.png")
     if absent := [f"{variant}/{name}.png" for variant, name in found if (variant, name) not in files]:
         raise InputError(f"{folder}: {len(absent)} of {len(samples)} predictions are missing: {abridge(absent)}")
-    return PredictionFolder(files, full_scale(files.values()))
+    return PredictionFolder(files, full_scale(files.values(), values))
 
 
 def count_pixels(

@@ -63,6 +63,7 @@ def score_robustness(
     prompted: Collection[str] = (),
     provenance: Mapping[str, Mapping[str, Any]] | None = None,
     extra_scores: Iterable[str | Score] = (),
+    pred_values: str | None = None,
 ) -> RobustnessResult:
     """Score each named folder of predictions, `<variant>/<id>.png`, on the samples that checks and curators kept.
 
@@ -83,7 +84,9 @@ def score_robustness(
     if prompted and not manifest.promptable:
         raise InputError(f"{bench}: has no polyp to prompt a segmenter with")
     folders = {
-        name: find_predictions(Path(folder), ordered.promptable if name in prompted else ordered.kept, bench)
+        name: find_predictions(
+            Path(folder), ordered.promptable if name in prompted else ordered.kept, bench, pred_values
+        )
         for name, folder in predictions.items()
     }
     grouped = find_clusters(bench, manifest, clusters, seed)

@@ -1,7 +1,7 @@
 """What reviewers said of a benchmark's samples: one ballot file for each rater and mode."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +10,8 @@ import msgspec
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.files import list_folder, read_text, write_atomic
 from polyp_metrics.storage.manifest import Manifest, Settings
+from polyp_metrics.storage.origins import difference
+from polyp_metrics.storage.variants import Variant
 from polyp_metrics.storage.versions import decode_versioned
 
 BALLOT_VERSION = 1
@@ -29,13 +31,21 @@ class Vote:
 
 @dataclass(frozen=True)
 class Ballot:
-    """One rater's votes, in the order they were cast. `settings` says which benchmark they were cast on."""
+    """One rater's votes, in the order they were cast. The other fields say which benchmark they were cast on."""
 
     rater: str
     mode: Mode
     settings: Settings
     votes: tuple[Vote, ...] = ()
     version: int = BALLOT_VERSION
+    sources: dict[str, str] = field(default_factory=dict)  # the hash of each judged frame; the first release had none
+    definitions: dict[str, Variant] = field(default_factory=dict)
+
+    def with_votes(self, votes: tuple[Vote, ...], manifest: Manifest) -> "Ballot":
+        judged = {vote.id for vote in votes}
+        sources = {source.id: source.sha256 for source in manifest.sources if source.id in judged}
+        definitions = {vote.variant: manifest.definitions[vote.variant] for vote in votes}
+        return replace(self, votes=votes, sources=sources, definitions=definitions)
 
 
 def ballot_path(bench: Path, rater: str, mode: Mode) -> Path:
@@ -57,8 +67,8 @@ def read_ballots(bench: Path, manifest: Manifest, mode: Mode) -> dict[Path, Ball
         if ballot.mode != mode:
             continue
         judged = {(vote.id, vote.variant) for vote in ballot.votes}
-        if ballot.settings != manifest.settings or judged - kept:
-            raise InputError(f"{path}: holds votes on another benchmark")
+        if (change := difference(manifest, ballot.settings, ballot.sources, ballot.definitions)) or judged - kept:
+            raise InputError(f"{path}: holds votes on another benchmark, one with {change or 'other samples'}")
         if len(judged) < len(ballot.votes) or any(vote.answer not in ANSWERS[mode] for vote in ballot.votes):
             raise InputError(f"{path}: each sample needs one vote, either {' or '.join(ANSWERS[mode])}")
         if (other := raters.setdefault(ballot.rater.casefold(), path)) != path:
