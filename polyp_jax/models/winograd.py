@@ -25,6 +25,8 @@ _INPUT = (
     (0, 4, 0, -5, 0, 1),
 )
 _OUTPUT = ((1, 1, 1, 1, 1, 0), (0, 1, -1, 2, -2, 0), (0, 1, 1, 4, 4, 0), (0, 1, -1, 8, -8, 1))
+# Without a barrier XLA fuses one pass into the next, and computes it again for each of its uses.
+_keep = jax.lax.optimization_barrier
 
 
 def transform(kernel: Float[Array, "3 3 inputs outputs"]) -> Transformed:
@@ -40,15 +42,28 @@ def convolve(x: Float[Array, "batch height width inputs"], kernel: Transformed) 
     """With stride 1 and padding 1. `x` must be one that `fits`."""
     batch, height, width, channels = x.shape
     rows, columns = height // TILE, width // TILE
-    # Without the barriers XLA fuses one pass into the next, and computes it again for each of its uses.
-    keep = jax.lax.optimization_barrier
-    x = keep(jnp.pad(x, ((0, 0), (1, TILE - 1), (1, TILE - 1), (0, 0)))).reshape(batch, rows + 1, TILE, -1, channels)
-    x = keep(_mix(_INPUT, [x[:, at // TILE :, at % TILE][:, :rows] for at in range(6)], 0))
+    x = _keep(jnp.pad(x, ((0, 0), (1, TILE - 1), (1, TILE - 1), (0, 0)))).reshape(batch, rows + 1, TILE, -1, channels)
+    x = _keep(_mix(_INPUT, [x[:, at // TILE :, at % TILE][:, :rows] for at in range(6)], 0))
     x = x.reshape(6, batch * rows, columns + 1, TILE, channels)
     x = _mix(_INPUT, [x[:, :, at // TILE :, at % TILE][:, :, :columns] for at in range(6)], 1)
     y = (x.reshape(36, -1, channels) @ kernel).reshape(6, 6, batch * rows, columns, -1)
-    y = keep(_mix(_OUTPUT, [y[:, at] for at in range(6)], 3))
-    return keep(_mix(_OUTPUT, list(y), 1)).reshape(batch, height, width, -1)
+    return _to_tiles(y).reshape(batch, height, width, -1)
+
+
+@jax.custom_vjp
+def _to_tiles(y: Float[Array, "6 6 rows columns outputs"]) -> Float[Array, "rows 4 columns 4 outputs"]:
+    y = _keep(_mix(_OUTPUT, [y[:, at] for at in range(6)], 3))
+    return _keep(_mix(_OUTPUT, list(y), 1))
+
+
+def _to_tiles_backward(_: None, tiles: Array) -> tuple[Array]:
+    """The transpose, spelt in the same way. JAX's own pads each slice with zeros, and takes three times as long."""
+    transposed = list(zip(*_OUTPUT, strict=True))
+    tiles = _keep(_mix(transposed, [tiles[:, at] for at in range(TILE)], 0))
+    return (_mix(transposed, [tiles[:, :, :, at] for at in range(TILE)], 1),)
+
+
+_to_tiles.defvjp(lambda y: (_to_tiles(y), None), _to_tiles_backward)
 
 
 def _mix(matrix: Sequence[Sequence[int]], parts: Sequence[Array], axis: int) -> Array:
