@@ -9,10 +9,16 @@ Heads = Float[Array, "batch tokens heads width"]
 _MAX_SCORES = 2**24  # of one image at one time: 64 MB
 
 
+def has_fused_attention() -> bool:
+    """cuDNN has it from NVIDIA's Ampere (8.0) on. An AMD GPU gives a name here, such as gfx90a."""
+    generation = str(getattr(jax.local_devices()[0], "compute_capability", "")).partition(".")[0]
+    return generation.isdigit() and int(generation) >= 8
+
+
 def attend(query: Heads, key: Heads, value: Heads, max_scores: int = _MAX_SCORES) -> Heads:
     batch, tokens, heads, width = query.shape
     # cuDNN's fused kernel never stores the scores, but takes half precision and narrow heads only.
-    if jax.default_backend() == "gpu" and query.dtype == jnp.bfloat16 and width in (32, 64, 128):
+    if query.dtype == jnp.bfloat16 and width in (32, 64, 128) and has_fused_attention():
         return jax.nn.dot_product_attention(query, key, value, implementation="cudnn")
 
     def mix(queries: Heads) -> Heads:

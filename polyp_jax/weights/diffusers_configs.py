@@ -230,7 +230,8 @@ def _block_types(levels: int, attending: tuple[int, ...], resampling: str) -> tu
 
 def _require(options: Mapping[str, Any], wanted: Mapping[str, Any], source: str) -> None:
     for name, value in wanted.items():
-        if options.get(name, value) != value:
+        found = options.get(name, value)
+        if found != value and (found, value) != ("swish", "silu"):  # two names of one function
             raise InputError(f"{source}: {name} is {options[name]!r}, and only {value!r} is supported here")
 
 

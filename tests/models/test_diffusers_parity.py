@@ -1,4 +1,4 @@
-"""The comparisons of tools/checks/check_diffusers.py, at a small width."""
+"""The comparisons of tools/checks/check_diffusers.py and check_autoencoder.py, at a small width."""
 
 import runpy
 from pathlib import Path
@@ -9,16 +9,17 @@ import numpy as np
 import pytest
 
 torch = pytest.importorskip("torch", reason="needs the torch extra")
-pytest.importorskip("diffusers", reason="needs the torch extra")
+diffusers = pytest.importorskip("diffusers", reason="needs the torch extra")
 
 from polyp_jax.models.attention import attend  # noqa: E402
 from polyp_jax.models.networks import assemble  # noqa: E402
 from polyp_jax.training.settings import PRESETS  # noqa: E402
-from polyp_jax.weights.convert import import_diffusers  # noqa: E402
+from polyp_jax.weights.convert import export_diffusers, import_diffusers  # noqa: E402
 from polyp_jax.weights.diffusers_configs import denoiser_config  # noqa: E402
 from polyp_jax.weights.folder import read_weights  # noqa: E402
 
 check = runpy.run_path(str(Path(__file__).parents[2] / "tools/checks/check_diffusers.py"))
+pretrained = runpy.run_path(str(Path(__file__).parents[2] / "tools/checks/check_autoencoder.py"))
 
 
 @pytest.mark.parametrize("name", ["kl", "vq", "inpainting", "unconditional"])
@@ -60,3 +61,26 @@ def test_attention_in_parts_matches_pytorch_with_its_gradients(tokens, heads, ma
     theirs.backward(torch.tensor(weight))
     np.testing.assert_allclose(ours, theirs.detach(), atol=1e-5)
     np.testing.assert_allclose(pull_back(weight), [each.grad for each in leaves], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("levels", "options"),
+    [
+        (4, {"latent_channels": 16, "shift_factor": 0.11, "use_quant_conv": False, "use_post_quant_conv": False}),
+        (2, {"latent_channels": 2, "latents_mean": [1, -2], "latents_std": [0.5, 3], "mid_block_add_attention": False}),
+        (1, {"use_quant_conv": False, "act_fn": "swish"}),
+    ],
+)
+def test_any_kl_autoencoder_matches_diffusers_and_goes_back_to_it(levels, options, tmp_path):
+    torch.manual_seed(0)
+    blocks = {"down_block_types": ["DownEncoderBlock2D"] * levels, "up_block_types": ["UpDecoderBlock2D"] * levels}
+    model = diffusers.AutoencoderKL(block_out_channels=[8] * levels, norm_num_groups=2, **blocks, **options)
+    model.save_pretrained(tmp_path / "theirs")
+    import_diffusers("autoencoder", tmp_path / "theirs", tmp_path / "ours")
+    export_diffusers("autoencoder", tmp_path / "ours", tmp_path / "back")
+    pixels = np.random.default_rng(0).uniform(-1, 1, (1, 16, 24, 3)).astype(np.float32)
+    wanted = pretrained["theirs"](model, pixels)
+    found = pretrained["ours"](read_weights(tmp_path / "ours", "autoencoder"), pixels, wanted[0])
+    assert max(pretrained["errors"](found, wanted)) < 2e-5
+    back = diffusers.AutoencoderKL.from_pretrained(tmp_path / "back", low_cpu_mem_usage=False)
+    assert pretrained["errors"](pretrained["theirs"](back, pixels), wanted) == [0, 0]

@@ -120,3 +120,17 @@ def test_preparing_for_a_loop_changes_only_rounding(stride, side, transformed):
     traced = jax.jit(lambda x: conv(x)).trace(x)
     assert ("conv_general_dilated" not in str(traced.jaxpr)) == transformed
     np.testing.assert_allclose(traced.lower().compile()(x), wanted, atol=2e-5)
+
+
+def test_winograd_has_the_gradients_of_a_plain_convolution():
+    rng = np.random.default_rng(0)
+    x, kernel, weight = (rng.standard_normal(s, np.float32) for s in ((2, 8, 12, 3), (3, 3, 3, 5), (2, 8, 12, 5)))
+
+    def gradients(convolve):
+        return jax.jit(lambda x, kernel: jax.vjp(convolve, x, kernel)[1](jnp.asarray(weight)))(x, kernel)
+
+    layout = ("NHWC", "HWIO", "NHWC")
+    plain = gradients(lambda x, kernel: jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", None, None, layout))
+    ours = gradients(lambda x, kernel: winograd.convolve(x, winograd.transform(kernel)))
+    for found, wanted in zip(ours, plain, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=2e-5 * np.abs(wanted).max())

@@ -1,53 +1,34 @@
 """Our training step and editing loops beside PyTorch's, with the same weights, inputs, precision and batch.
 
-python tools/speed/bench_torch.py                  # on a CPU: `compact`, float32, eager PyTorch
-python tools/speed/bench_torch.py --preset paper   # on a GPU: bfloat16, and PyTorch under torch.compile
+python tools/speed/bench_torch.py training
+python tools/speed/bench_torch.py editing
 
-The two sides take turns, and a time is the median of the rounds. Compiling is reported apart. `differ` is the largest
-difference between the two sides' first results over the largest value, which shows that they do the same work. `cores`
-is CPU time over wall time: on a CPU, a figure well under the number of cores can mean that the machine was busy.
+On a CPU it takes `compact`, float32 and eager PyTorch. On a GPU it takes `paper`, bfloat16 and torch.compile. On a TPU
+ours is timed alone. The sides take turns on one device, and a time is the median of the rounds. `differ` is the largest
+difference between their first results over the largest value, which shows that they do the same work. `cores` is CPU
+time over wall time: on a CPU, a figure well under the number of cores can mean that the machine was busy.
 """
 
 import argparse
-import importlib
-import os
-import statistics
-import time
-from collections.abc import Callable
+from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any
-
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch needs its share of the GPU
-
-try:
-    import torch
-
-    importlib.import_module("diffusers.models.unets.unet_2d")
-except (ImportError, RuntimeError) as error:
-    raise SystemExit(
-        f"{error}\nThis needs the wheels of torch and diffusers: pip install '.[torch]'\n"
-        "For a machine with torch but no network, fetch diffusers and what it needs (huggingface_hub, safetensors,\n"
-        "regex, requests, importlib_metadata, filelock) on one with the same Python and platform:\n"
-        "  there: pip download diffusers -d wheels\n"
-        "  here:  pip install --no-index --find-links wheels diffusers"
-    ) from None
 
 import jax
 import numpy as np
-from msgspec.structs import replace
-from torch_twin import Twin, training_flops
+from race import HEADER, Side, race
 
 from polyp_jax.diffusion.stages import STEPS, row_noise
 from polyp_jax.editing.device import run_stage
+from polyp_jax.models.config import DenoiserConfig
 from polyp_jax.models.networks import shapes_of
+from polyp_jax.runtime.allocator import keep_freed_memory
+from polyp_jax.runtime.devices import peak_flops
+from polyp_jax.runtime.memory import share_gpu_memory
 from polyp_jax.training.mesh import make_mesh
 from polyp_jax.training.objectives import OBJECTIVES
-from polyp_jax.training.settings import PRESETS
+from polyp_jax.training.settings import PRESETS, Settings
 from polyp_jax.training.step import Programs
-
-DEVICE = "cuda" if jax.default_backend() == "gpu" else "cpu"
-PEAK_TFLOPS = {"A100": 312, "H100 80GB HBM3": 989, "H200": 989}  # dense bfloat16, of the SXM cards
-
-Side = Callable[[], np.ndarray]  # returns only when the work is done
 
 
 def random_arrays(config: Any) -> dict[str, np.ndarray]:
@@ -62,132 +43,110 @@ def random_arrays(config: Any) -> dict[str, np.ndarray]:
     return {name: draw(name, each.shape).astype(np.float32) for name, each in shapes_of(config).items()}
 
 
-def examples(batch: int, side: int, channels: int) -> tuple[np.ndarray, ...]:
+def examples(batch: int, side: int, config: DenoiserConfig) -> tuple[np.ndarray, ...]:
     """Two batches of pixels, a mask, each row's key, and the noise that we draw from that key."""
     rng = np.random.default_rng(1)
     first, second = rng.uniform(-1, 1, (2, batch, side, side, 3)).astype(np.float32)
     mask = np.zeros((batch, side, side), bool)
     mask[:, side // 4 : -side // 4, side // 3 : -side // 4] = True
     keys = rng.integers(2**32, size=(batch, 2), dtype=np.uint32)
-    like = np.empty((batch, side // 4, side // 4, channels))
+    like = np.empty((batch, side // config.factor, side // config.factor, config.latent_channels))
     return first, second, mask, keys, np.asarray(row_noise(jax.random.wrap_key_data(keys, impl="threefry2x32"), like))
 
 
-def tensor(array: np.ndarray, dtype: torch.dtype = torch.float32) -> torch.Tensor:
-    if array.dtype == bool:
-        return torch.tensor(array[:, None], device=DEVICE)
-    return torch.tensor(array, dtype=dtype, device=DEVICE).permute(0, 3, 1, 2)
-
-
-def editing_sides(stage: str, options: argparse.Namespace) -> tuple[Side, Side]:
+def time_editing(stage: str, options: argparse.Namespace, peer: Any) -> None:
     """A whole stage, from pixels to pixels, by the function that the editor calls."""
     configs = tuple(PRESETS[options.preset][name].network for name in ("autoencoder", stage))
-    arrays, dtype = tuple(map(random_arrays, configs)), getattr(torch, options.precision)
-    first, second, mask, keys, noise = examples(options.edit_batch, configs[1].window, configs[1].latent_channels)
+    arrays, steps = tuple(map(random_arrays, configs)), STEPS[stage]
+    first, second, mask, keys, noise = examples(options.edit_batch, configs[1].window, configs[1])
     inputs = (first, second, mask) if stage == "blend" else (first, mask)
-    twin = Twin(*configs).load(arrays, DEVICE, dtype)
-    their_stage = twin.blend if stage == "blend" else twin.inpaint
-    their_inputs = *(tensor(each, dtype) for each in inputs), tensor(noise)
-    our_inputs = jax.device_put((arrays, inputs, keys))
-    return (
-        lambda: np.asarray(run_stage(configs, STEPS[stage], options.precision, *our_inputs)),
-        lambda: their_stage(*their_inputs, STEPS[stage]).permute(0, 2, 3, 1).float().cpu().numpy(),
-    )
+    on_device = jax.device_put((arrays, inputs, keys))
+    sides: list[Side] = [lambda: np.asarray(run_stage(configs, steps, options.precision, *on_device))]
+    if peer:
+        sides.append(peer.editing_side(configs, arrays, inputs, noise, steps, options.precision))
+    race(f"{stage}, {options.edit_batch} x {steps} steps", sides, options.rounds, tolerance(options))
 
 
-def training_sides(options: argparse.Namespace) -> tuple[Side, Side]:
-    """The background stage's step on one device, with AdamW and the plain denoising loss on both sides."""
+def time_training(options: argparse.Namespace, peer: Any) -> None:
+    """The background stage's step, with AdamW and the plain denoising loss on both sides."""
     preset, batch = PRESETS[options.preset], options.train_batch
-    changes = {"batch_size": batch, "precision": options.precision, "remat": options.remat, "accumulate": 1}
-    settings = replace(preset["background"], optimizer="adamw", structure=0.0, **changes)
+    copied = ("network", "crop", "resolution", "steps", "learning_rate", "weight_decay", "ema", "quick_compile")
+    remat = preset["background"].remat if options.remat is None else options.remat
+    chosen = {"batch_size": batch, "optimizer": "adamw", "precision": options.precision, "remat": remat}
+    settings = Settings(**{name: getattr(preset["background"], name) for name in copied}, **chosen)
     configs = preset["autoencoder"].network, settings.network
     frozen, arrays = map(random_arrays, configs)
-    pixels, filled, hole, keys, noise = examples(batch, settings.crop, configs[1].latent_channels)
+    pixels, filled, hole, keys, noise = examples(batch, settings.crop, configs[1])
     level = np.linspace(0.0505, 0.9505, batch, dtype=np.float32)
 
     programs = Programs(settings, OBJECTIVES["background"], configs[0], make_mesh("data", 0, jax.devices()[:1]))
     params = {name: array for name, array in arrays.items() if name.startswith("unet.")}
     state = programs.start(params, {name: arrays[name] for name in arrays.keys() - params.keys()})
-    our_inputs = jax.device_put(
+    on_device = jax.device_put(
         (frozen, {"pixels": pixels, "filled": filled, "hole": hole, "key": keys, "level": level})
     )
 
     def ours() -> np.ndarray:
         nonlocal state
-        state, loss = jax.block_until_ready(programs.step(state, *our_inputs))
+        state, loss = jax.block_until_ready(programs.step(state, *on_device))
         return np.asarray(loss)
 
-    their_step = Twin(*configs).load((frozen, arrays), DEVICE, torch.float32).trainer(settings)
-    timestep = torch.tensor(level * configs[1].start, device=DEVICE).long()
-    their_inputs = *map(tensor, (pixels, filled, hole, noise)), timestep
-    return ours, lambda: their_step(*their_inputs).cpu().numpy()
+    sides: list[Side] = [ours]
+    if peer:
+        timestep = (level * configs[1].start).astype(np.int64)
+        sides.append(peer.training_side(configs, (frozen, arrays), (pixels, filled, hole, noise), timestep, settings))
+    seconds = race(f"training, batch {batch}{', remat' * remat}", sides, 3 * options.rounds, tolerance(options))
+    if peer and jax.default_backend() == "gpu":
+        at_peak = batch * peer.training_flops(*configs, settings.crop) * jax.device_count() / peak_flops("bfloat16")
+        print(f"  model FLOPs utilisation: ours {at_peak / seconds[0]:.1%}, PyTorch {at_peak / seconds[1]:.1%}")
 
 
-def race(name: str, sides: tuple[Side, Side], rounds: int) -> list[float]:
-    """Prints a row, and returns each side's seconds."""
-    first = [timed(side) for side in sides]
-    runs = list(zip(*([timed(side) for side in sides] for _ in range(rounds)), strict=True))
-    seconds = [statistics.median(wall for wall, _, _ in each) for each in runs]
-    cores = [statistics.median(cpu / wall for wall, cpu, _ in each) for each in runs]
-    differ = np.abs(first[0][2] - first[1][2]).max() / np.abs(first[1][2]).max()
-    more = f"{differ:>9.0e}{cores[0]:>8.1f} /{cores[1]:>4.1f}{first[0][0]:>9.1f} /{first[1][0]:>5.1f}"
-    print(row(name, seconds) + more, flush=True)
-    return seconds
+def tolerance(options: argparse.Namespace) -> float:
+    """An accelerator rounds the products of float32 too, and 50 steps on random weights add the errors up."""
+    return 1e-3 if options.precision == "float32" and jax.default_backend() == "cpu" else 0.25
 
 
-def timed(side: Side) -> tuple[float, float, np.ndarray]:
-    wall, cpu = time.perf_counter(), time.process_time()
-    result = side()
-    return time.perf_counter() - wall, time.process_time() - cpu, result
+def find_peer() -> Any:
+    """The module that holds PyTorch's side, or None on a TPU."""
+    if jax.default_backend() == "tpu":
+        return None
+    if not (find_spec("torch") and find_spec("diffusers")):
+        raise SystemExit("The peer needs PyTorch and diffusers: pip install '.[torch]'")
+    import torch_twin
 
-
-def row(name: str, seconds: list[float]) -> str:
-    return f"{name:<22}{seconds[0]:>8.3f}{seconds[1]:>11.3f}{seconds[1] / seconds[0]:>7.2f}x"
+    if (jax.default_backend() == "gpu") != (torch_twin.DEVICE == "cuda"):
+        raise SystemExit("Only one of JAX and PyTorch sees the GPU. See docs/install.md, or set CUDA_VISIBLE_DEVICES=")
+    return torch_twin
 
 
 def parse() -> argparse.Namespace:
-    on_gpu = DEVICE == "cuda"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--preset", choices=PRESETS, default="paper" if on_gpu else "compact")
-    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="bfloat16" if on_gpu else "float32")
-    parser.add_argument("--only", choices=["editing", "training"])
-    parser.add_argument("--edit-batch", type=int, default=8 if on_gpu else 1, help="default: the editor's")
+    parser.add_argument("part", choices=["training", "editing", *STEPS], help="editing is all three stages")
+    parser.add_argument("--preset", choices=PRESETS)
+    parser.add_argument("--precision", choices=["float32", "bfloat16"])
+    parser.add_argument("--edit-batch", type=int, help="default: the editor's")
     parser.add_argument("--train-batch", type=int, default=8)
-    parser.add_argument("--remat", action="store_true", help="recompute activations, on both sides")
+    parser.add_argument("--remat", action=argparse.BooleanOptionalAction, help="on both sides; default: the preset's")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--peak-tflops", type=float, help=f"for the utilisation; known for {', '.join(PEAK_TFLOPS)}")
+    parser.add_argument("--rows-only", action="store_true", help="print no header")
+    share_gpu_memory()
+    if parser.parse_args().part == "training":
+        keep_freed_memory()  # as `polyp-jax train` does, and the editor does not; PyTorch gets the same allocator
+    defaults = ("compact", "float32", 1) if jax.default_backend() == "cpu" else ("paper", "bfloat16", 8)
+    parser.set_defaults(**dict(zip(("preset", "precision", "edit_batch"), defaults, strict=True)))
     return parser.parse_args()
 
 
 def main() -> None:
-    options, hardware = parse(), jax.devices()[0].device_kind
-    if (DEVICE == "cuda") != torch.cuda.is_available():
-        raise SystemExit(
-            "only one of JAX and PyTorch sees the GPU; install both for CUDA, or set CUDA_VISIBLE_DEVICES="
-        )
-    torch.backends.cudnn.benchmark = True
-    torch.set_float32_matmul_precision("high" if DEVICE == "cuda" else "highest")  # as JAX does
-    mode = "compiled" if DEVICE == "cuda" else f"eager, {torch.get_num_threads()} threads"
-    print(
-        f"{options.preset}, {options.precision}, {hardware}; jax {jax.__version__}; torch {torch.__version__}, {mode}"
-    )
-    print(f"{'':<22}{'ours, s':>8}{'PyTorch, s':>11}{'ratio':>8}{'differ':>9}{'cores':>14}{'first call, s':>16}")
-    if options.only != "training":
-        stages = [
-            race(f"{stage}, {STEPS[stage]} steps", editing_sides(stage, options), options.rounds) for stage in STEPS
-        ]
-        total = [sum(each) for each in zip(*stages, strict=True)]
-        print(row(f"all three, batch {options.edit_batch}", total))
-    if options.only != "editing":
-        seconds = race(f"training, batch {options.train_batch}", training_sides(options), 3 * options.rounds)
-        preset = PRESETS[options.preset]
-        flops = training_flops(preset["autoencoder"].network, preset["background"].network, preset["background"].crop)
-        known = [peak for name, peak in PEAK_TFLOPS.items() if name in hardware and options.precision == "bfloat16"]
-        peak = options.peak_tflops or max(known, default=None)
-        for name, each in zip(("ours", "PyTorch"), seconds, strict=True):
-            rate = options.train_batch / each
-            used = f", model FLOPs utilisation {rate * flops / (peak * 1e12):.1%} of {peak} TFLOP/s" if peak else ""
-            print(f"training, {name}: {rate:.1f} images/s, {rate * flops / 1e12:.3g} TFLOP/s{used}")
+    options, peer = parse(), find_peer()
+    if not options.rows_only:
+        versions = ", ".join(f"{name} {version(name)}" for name in ["jax", *["torch", "diffusers"] * bool(peer)])
+        print(f"{options.preset}, {options.precision}, {jax.devices()[0].device_kind}; {versions}\n{HEADER}")
+    if options.part == "training":
+        time_training(options, peer)
+    else:
+        for stage in STEPS if options.part == "editing" else [options.part]:
+            time_editing(stage, options, peer)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import diffusers
 import numpy as np
 import torch
+from race import Side
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
@@ -13,6 +14,14 @@ from polyp_jax.models.config import AutoencoderConfig, DenoiserConfig, PatchAuto
 from polyp_jax.training.settings import Settings
 from polyp_jax.weights.diffusers_arrays import to_state_dict
 from polyp_jax.weights.diffusers_configs import autoencoder_options, scheduler_options, unet_options
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+Configs = tuple[AutoencoderConfig, DenoiserConfig]
+Arrays = tuple[Mapping[str, np.ndarray], ...]
+
+torch.backends.cudnn.benchmark = True
+torch.set_float32_matmul_precision("high" if DEVICE == "cuda" else "highest")  # as JAX does
 
 
 class Trunk(nn.Module):
@@ -64,24 +73,27 @@ class Twin:
             self.encode, self.decode = self.autoencoder.encode, self.autoencoder.decode
         else:
             self.autoencoder = diffusers.AutoencoderKL.from_config(autoencoder_options(autoencoder))
-            self.encode = lambda pixels: self.autoencoder.encode(pixels).latent_dist.mode()
-            self.decode = lambda latent: self.autoencoder.decode(latent).sample
+            self.encode = lambda pixels: self.autoencoder.encode(pixels).latent_dist.mode() * autoencoder.scaling_factor
+            self.decode = lambda latent: self.autoencoder.decode(latent / autoencoder.scaling_factor).sample
         self.autoencoder.requires_grad_(False)
 
-    def load(self, arrays: tuple[Mapping[str, np.ndarray], ...], device: str, dtype: torch.dtype) -> "Twin":
+    def load(self, arrays: Arrays, dtype: torch.dtype) -> "Twin":
         """Channels-last is PyTorch's faster layout on both devices. A GPU also gets `torch.compile`."""
         unet = {name.removeprefix("unet."): each for name, each in arrays[1].items() if name.startswith("unet.")}
         for module, ours in ((self.autoencoder, arrays[0]), (self.unet, unet)):
             module.load_state_dict({name: torch.from_numpy(each) for name, each in to_state_dict(ours).items()})
-            nn.Module.to(module, device, dtype, memory_format=torch.channels_last)
-        if device == "cuda":
+            nn.Module.to(module, DEVICE, dtype, memory_format=torch.channels_last)
+        if DEVICE == "cuda":
             for module in (self.autoencoder.encoder, self.autoencoder.decoder, self.unet):
                 module.compile()
         return self
 
     def condition(self, filled: Tensor, hole: Tensor) -> tuple[Tensor, Tensor | float, Tensor | float]:
         """The U-Net's other channels, the latent that the diffused one is added to, and where."""
-        smooth, mask = self.config.condition == "smooth", functional.max_pool2d(hole.to(filled.dtype), 4)
+        smooth, mask = (
+            self.config.condition == "smooth",
+            functional.max_pool2d(hole.to(filled.dtype), self.config.factor),
+        )
         context = self.encode(filled if smooth else filled.masked_fill(hole, -1))
         return torch.cat([context, 2 * mask - 1], 1), *((context, mask) if smooth else (0.0, 1.0))
 
@@ -100,7 +112,7 @@ class Twin:
 
     @torch.inference_mode()
     def blend(self, background: Tensor, pasted: Tensor, polyp: Tensor, noise: Tensor, steps: int) -> Tensor:
-        timesteps, mask = self.timesteps(steps), functional.max_pool2d(polyp.float(), 4)
+        timesteps, mask = self.timesteps(steps), functional.max_pool2d(polyp.float(), self.config.factor)
         on_device, inside = timesteps.to(noise.device), self.encode(pasted).float()
         # `add_noise` moves a scheduler's table to the device, where `step` would then wait for it.
         noiser = diffusers.DDIMScheduler.from_config(self.scheduler.config)
@@ -141,6 +153,31 @@ class Twin:
         return step
 
 
+def tensor(array: np.ndarray, dtype: torch.dtype = torch.float32) -> Tensor:
+    if array.dtype == bool:
+        return torch.tensor(array[:, None], device=DEVICE)
+    return torch.tensor(array, dtype=dtype, device=DEVICE).permute(0, 3, 1, 2)
+
+
+def editing_side(
+    configs: Configs, arrays: Arrays, inputs: tuple[np.ndarray, ...], noise: np.ndarray, steps: int, precision: str
+) -> Side:
+    dtype = getattr(torch, precision)
+    twin = Twin(*configs).load(arrays, dtype)
+    stage = twin.blend if configs[1].condition == "none" else twin.inpaint
+    on_device = *(tensor(each, dtype) for each in inputs), tensor(noise)
+    return lambda: stage(*on_device, steps).permute(0, 2, 3, 1).float().cpu().numpy()
+
+
+def training_side(
+    configs: Configs, arrays: Arrays, inputs: tuple[np.ndarray, ...], timestep: np.ndarray, settings: Settings
+) -> Side:
+    """Fetching the loss waits for all that is queued on the GPU, which includes the optimiser and the EMA."""
+    step = Twin(*configs).load(arrays, torch.float32).trainer(settings)
+    on_device = *map(tensor, inputs), torch.tensor(timestep, device=DEVICE)
+    return lambda: step(*on_device).cpu().numpy()
+
+
 def training_flops(autoencoder: AutoencoderConfig, config: DenoiserConfig, crop: int) -> int:
     """Of one image, counted on shapes alone. Nothing recomputed counts, as model FLOPs utilisation asks."""
     with torch.device("meta"):
@@ -148,6 +185,6 @@ def training_flops(autoencoder: AutoencoderConfig, config: DenoiserConfig, crop:
         with FlopCounterMode(display=False) as counter:
             twin.encode(torch.empty(2, 3, crop, crop))
             twin.unet(
-                torch.empty(1, config.input_channels, crop // 4, crop // 4), torch.empty(1)
+                torch.empty(1, config.input_channels, crop // config.factor, crop // config.factor), torch.empty(1)
             ).sample.sum().backward()
     return counter.get_total_flops()
