@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from polyp_metrics.errors import InputError
     from polyp_metrics.quality import score_quality
     from polyp_metrics.robustness import score_robustness, write_report
-    from polyp_metrics.segmentation import SegmentationAccumulator, score_masks, score_segmentation
+    from polyp_metrics.segmentation import DiceAccumulator, SegmentationAccumulator, score_masks, score_segmentation
     from polyp_metrics.stats.scores import Score
     from polyp_metrics.storage.results import Result, read_result
     from polyp_metrics.tracking import TrackingAccumulator, score_tracking, score_tracks
@@ -20,6 +20,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "DetectionAccumulator",
+    "DiceAccumulator",
     "InputError",
     "Result",
     "Score",
@@ -44,7 +45,7 @@ _HOMES = {
     "stats.scores": ("Score",),
     "storage.results": ("Result", "read_result"),
     "robustness": ("score_robustness", "write_report"),
-    "segmentation": ("SegmentationAccumulator", "score_masks", "score_segmentation"),
+    "segmentation": ("DiceAccumulator", "SegmentationAccumulator", "score_masks", "score_segmentation"),
     "tracking": ("TrackingAccumulator", "score_tracking", "score_tracks"),
 }
 

@@ -2,10 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.attributes import Place, read_attributes
+from polyp_metrics.formats.images import write_png
 
 PLACES = [Place("Easy/case1", "001"), Place("Easy/case1", "002"), Place("Easy/case2", "001")]
 CENTRES = {"Centre": {"Oslo": [0, 1], "Paris": [2]}}
@@ -73,6 +75,20 @@ def run(tmp_path, polyp_metrics_command):
         return json.loads((tmp_path / "out.json").read_text()) | {"printed": done.out}
 
     return run
+
+
+def test_masks_are_broken_down_by_frame(tmp_path, write, run):
+    truth = np.indices((8, 8))[1] < 4
+    for name, columns in (("a", 4), ("b", 2), ("c", 1)):
+        write_png(tmp_path / f"gt/{name}.png", truth)
+        write_png(tmp_path / f"pred/{name}.png", np.indices((8, 8))[1] < columns)
+    by = write("by.csv", "frame,centre\na,Oslo\nb,Oslo\nc,Paris\n")
+    result = run("segment", tmp_path / "gt", tmp_path / "pred", "--by", by)
+    assert {name: own["recall"] for name, own in result["details"]["by"]["centre"].items()} == {
+        "Oslo": 0.75,
+        "Paris": 0.25,
+    }
+    assert "By centre" in result["printed"]
 
 
 @pytest.mark.parametrize("command", [["track"], ["detect", "--videos"]])

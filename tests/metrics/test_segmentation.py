@@ -10,7 +10,8 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.segmentation import Bootstrap, Protocol, SegmentationAccumulator, score_masks
 from polyp_metrics.segmentation.image import score_image
 from polyp_metrics.segmentation.protocols import DEFINITIONS
-from polyp_metrics.verify.segmentation_references import known_difference, plain_scores, pysodmetrics_scores
+from polyp_metrics.verify.segmentation_peers import known_difference, pysodmetrics_scores
+from polyp_metrics.verify.segmentation_references import plain_scores
 
 
 def box(rows, columns, shape=(100, 100)):
@@ -35,9 +36,9 @@ def as_float(prediction):
     return prediction / 255 if prediction.dtype == np.uint8 else prediction
 
 
-@pytest.mark.parametrize("name", sorted(DEFINITIONS.keys() - {"vps"}))
+@pytest.mark.parametrize("name", DEFINITIONS)
 def test_random_scenes_agree_with_the_plain_implementation(name):
-    protocol = Protocol(name, hd95=True)
+    protocol = Protocol(name, hd95=True, also=["all"], empty={"soft": 0, "pranet": 1, "vps": 1}.get(name))
     for truth, prediction in scenes(120):
         ours, plain = (
             score_image(truth, prediction, protocol).scores,
@@ -48,10 +49,10 @@ def test_random_scenes_agree_with_the_plain_implementation(name):
             np.testing.assert_allclose(ours[key], plain[key], rtol=0, atol=1e-10, equal_nan=False, err_msg=key)
 
 
-@pytest.mark.parametrize("name", ["default", "pranet", "max"])
+@pytest.mark.parametrize("name", ["default", "pranet", "vps"])
 def test_random_scenes_agree_with_pysodmetrics_but_for_its_known_quirks(name):
     pytest.importorskip("py_sod_metrics")
-    protocol, agreed = Protocol(name), []
+    protocol, agreed = Protocol(name, also=["f2"]), []
     for truth, prediction in scenes(200):
         if truth.any() and truth.size > 1:
             ours, raw = score_image(truth, prediction, protocol).scores, as_float(prediction)
@@ -200,7 +201,6 @@ def test_jax_and_pytorch_arrays_score_as_numpy_ones_do(framework, dtype):
     [
         (np.ones((5, 5)), np.full((5, 5), -3.0), "sigmoid"),
         (np.ones((5, 5)), np.full((5, 5), np.nan), "nan"),
-        (np.ones((5, 5)), np.ones((5, 5), np.uint8), "labels as bool"),
         (np.full((5, 5), 0.3), np.ones((5, 5)), "only 0 and 1"),
         (np.ones((5, 5)), np.ones((5, 6)), "shape"),
         (np.ones((5, 5, 3)), np.ones((5, 5, 3)), "channel"),

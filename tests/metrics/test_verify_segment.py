@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 
 from polyp_metrics.cli import app
 from polyp_metrics.formats.images import write_png
-from polyp_metrics.segmentation import distances, summary
+from polyp_metrics.segmentation import distances, scores, summary
 from polyp_metrics.segmentation.protocols import DEFINITIONS
 
 
@@ -24,7 +24,7 @@ def verify(tmp_path):
 
 @pytest.mark.parametrize("protocol", [name for name in DEFINITIONS if name != "vps"])
 def test_the_implementations_agree(verify, protocol):
-    done = verify("--protocol", protocol, "--hd95")
+    done = verify("--protocol", protocol, "--hd95", "--also", "all", "--by-size")
     assert done.exit_code == 0, done.output
     assert "agree on every image (3)" in done.output
 
@@ -40,6 +40,16 @@ def test_a_planted_fault_in_one_score_fails_and_names_the_first_image(verify, mo
     monkeypatch.setattr(distances, "_missed_mass", lambda soft: right(soft) + 1e-5)  # Under 1e-7 of weighted F.
     done = verify()
     assert done.exit_code == 1 and "b.png: weighted_f is" in done.output
+
+
+@pytest.mark.parametrize(
+    ("function", "key"),
+    [("surface_dice", "nsd"), ("boundary_iou", "boundary_iou"), ("lesion_recall", "lesion_recall")],
+)
+def test_a_planted_fault_in_a_score_on_request_fails(verify, monkeypatch, function, key):
+    monkeypatch.setattr(scores, function, lambda truth, *_: 0.123 if truth.any() else None)
+    done = verify("--also", key)
+    assert done.exit_code == 1 and f"b.png: {key} is 0.123 here" in done.output
 
 
 def test_a_planted_fault_in_the_mean_fails(verify, monkeypatch):

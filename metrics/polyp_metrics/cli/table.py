@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # These choose the methods, or ask for outputs that a table has no place for.
 _NOT_TAKEN = {"context", "truth", "prediction", "predictions", "compare", "table_format", "json_path"}
-_NOT_TAKEN |= {"per_image", "froc", "by", "sizes", "by_size", "classes"}
+_NOT_TAKEN |= {"per_image", "froc", "by", "by_column", "size_edge", "by_size", "classes"}
 _OPTIONS = {
     command.__name__: {
         name: each for name, each in inspect.signature(command).parameters.items() if name not in _NOT_TAKEN
@@ -77,6 +77,7 @@ def _score(
 
         settings = {field.name: given[field.name] for field in fields(Protocol) if given.get(field.name) is not None}
         shared |= {"missing": given["missing"], "clusters": given["clusters"], "videos": bool(given["videos"])}
+        shared |= {"gt_values": given["gt_values"], "pred_values": given["pred_values"]}
         protocol = Protocol(given["protocol"], **settings)
         try:
             return segmentation_contest(truth, methods, protocol, show=context.params["show"] or (), **shared)

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -22,21 +22,30 @@ app = typer.Typer(name="verify", help="Score the same files with other tools, an
 
 @app.command("segment")
 def verify_segment(
+    context: typer.Context,
     truth: segment.TruthArgument,
     prediction: segment.PredictionArgument,
     protocol: segment.ProtocolOption = "default",
     threshold: segment.ThresholdOption = 0.5,
-    hd95: Annotated[bool, typer.Option("--hd95", help="Check HD95 too.")] = False,
+    hd95: segment.Hd95Option = False,
+    also: segment.AlsoOption = None,
+    tolerance: segment.ToleranceOption = 2,
+    lesion_iou: segment.LesionIouOption = 0.5,
+    empty: segment.EmptyOption = None,
+    classes: segment.ClassesOption = False,
+    by_size: segment.BySizeOption = False,
+    size_edge: segment.SizeEdgeOption = None,
+    gt_values: output.GtValuesOption = None,
+    pred_values: output.PredValuesOption = None,
     missing: segment.MissingOption = "error",
     table_format: output.FormatOption = output.Format.text,
     json_path: output.JsonOption = None,
 ) -> None:
-    """Check mask scores against a plain implementation and pysodmetrics. Exits 1 if they disagree."""
-    from polyp_metrics.segmentation import Protocol
+    """Check mask scores against a plain implementation and other libraries. Exits 1 if they disagree."""
     from polyp_metrics.verify.segmentation import verify_segmentation
 
     check_not_inputs([json_path], [truth, prediction])
-    verdict = verify_segmentation(truth, prediction, Protocol(protocol, threshold, hd95=hd95), missing)
+    verdict = verify_segmentation(truth, prediction, segment.read_protocol(context), missing, gt_values, pred_values)
     _report(verdict, table_format, json_path, f"The scores agree on every image ({verdict.result.summary['n']}).")
 
 

@@ -1,6 +1,6 @@
 """Dice and related scores, under each protocol that polyp papers use. See docs/segmentation.md."""
 
-from polyp_metrics.segmentation.accumulator import SegmentationAccumulator, score_masks
+from polyp_metrics.segmentation.accumulator import DiceAccumulator, SegmentationAccumulator, score_masks
 from polyp_metrics.segmentation.folders import score_segmentation
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.summary import Bootstrap
@@ -8,6 +8,7 @@ from polyp_metrics.segmentation.tables import comparison_table, image_table, seg
 
 __all__ = [
     "Bootstrap",
+    "DiceAccumulator",
     "Protocol",
     "SegmentationAccumulator",
     "comparison_table",

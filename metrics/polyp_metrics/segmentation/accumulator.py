@@ -1,90 +1,172 @@
 """Score arrays as they come, from a training loop in any framework."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.interop.arrays import as_numpy
+from polyp_metrics.formats.mask_reader import MaskReader
+from polyp_metrics.formats.prediction_kinds import Kind, are_labels, prediction_from_array
+from polyp_metrics.segmentation.batches import images_of, listed, probabilities_of, resized
+from polyp_metrics.segmentation.classes import at_size, count_classes, merged_notes
+from polyp_metrics.segmentation.clips import inner_frames
 from polyp_metrics.segmentation.image import ImageScores, score_image
 from polyp_metrics.segmentation.protocols import Protocol
+from polyp_metrics.segmentation.repeats import Identity, checksum, repeat_notes, repeated
 from polyp_metrics.segmentation.summary import Bootstrap, summarise
+from polyp_metrics.segmentation.truth import prepare_truth
 from polyp_metrics.storage.results import Result
 
 
+@dataclass(frozen=True)
+class _Seen:
+    """Low bytes may be a faint map or class ids. Only all predictions together can tell, so both readings are kept."""
+
+    as_map: ImageScores
+    as_labels: ImageScores
+    kind: Kind
+    identity: Identity
+    classes: tuple[str, ...]
+    resized: bool
+
+
 class SegmentationAccumulator:
-    """Collects each image's scores. It can be pickled, and merged with those of other processes."""
+    """Collects each image's scores. It can be pickled, and merged with those of other processes.
 
-    def __init__(self, protocol: Protocol | str = "default") -> None:
+    `gt_values` and `pred_values` say what the values of masks mean, as in `1=polyp,255=void`.
+    """
+
+    def __init__(
+        self, protocol: Protocol | str = "default", *, gt_values: str | None = None, pred_values: str | None = None
+    ) -> None:
         self.protocol = Protocol(protocol) if isinstance(protocol, str) else protocol
-        self.images: list[ImageScores] = []
-        self._highest_byte = 0
+        self._values = gt_values, pred_values
+        self.reset()
 
-    def update(self, truth: Any, prediction: Any, *, group: str = "all", names: Sequence[str] | None = None) -> None:
-        """Add an image (H, W) or a batch (N, H, W), (N, 1, H, W) or (N, H, W, 1).
+    def reset(self) -> None:
+        """Forget every image, as at the start of an epoch."""
+        self._seen: list[_Seen] = []
+        self._truths, self._classes = (
+            MaskReader(self._values[0], "gt_values"),
+            MaskReader(self._values[1], "pred_values"),
+        )
+        self._dropped, self._merged = 0, False
 
-        The truth holds 0 and 1, or 0 and 255. The prediction is bool, float from 0 to 1, uint8 from 0 to 255, or
-        0/1 labels of any wider integer type.
+    @property
+    def images(self) -> list[ImageScores]:
+        labels = are_labels({seen.kind for seen in self._seen})
+        return [seen.as_labels if labels else seen.as_map for seen in self._seen]
+
+    def update(
+        self,
+        truth: Any,
+        prediction: Any,
+        *,
+        group: str = "all",
+        names: Sequence[str] | None = None,
+        logits: bool = False,
+        resize: bool = False,
+        valid: Any = None,
+        clip: str = "all",
+    ) -> None:
+        """Add an image (H, W), a batch (N, H, W), (N, 1, H, W) or (N, H, W, 1), or a list of images of any sizes.
+
+        The prediction is bool, class ids, float from 0 to 1, uint8 from 0 to 255, or else `logits`. Logits, and with
+        `resize` any prediction, may have another size than the truth. `valid` is False for images that only pad the
+        batch. `names` may be numbers; they let `merge` count an image once. The vps protocol needs each `clip`'s name.
         """
-        masks, maps = _as_masks(_as_batch(truth, "truth")), _as_maps(_as_batch(prediction, "prediction"))
-        if masks.shape != maps.shape:
-            raise InputError(f"the truth has shape {masks.shape} and the prediction {maps.shape}")
-        if names is not None and len(names) != len(masks):
-            raise InputError(f"{len(names)} names for {len(masks)} images")
-        for mask, scores, name in zip(masks, maps, names or [""] * len(masks), strict=True):
-            self.images.append(score_image(mask, scores, self.protocol, name, group))
-        if maps.dtype == np.uint8:
-            self._highest_byte = max(self._highest_byte, int(maps.max()))
+        if logits and self.protocol.classes:
+            raise InputError("classes are scored from class ids; pass the argmax of the logits")
+        masks, maps = images_of(truth, "truth"), images_of(prediction, "prediction", logits=logits)
+        if len(masks) != len(maps):
+            raise InputError(
+                f"the truth has {len(masks)} images of shape {masks[0].shape}, and the prediction {len(maps)}"
+            )
+        ids = [""] * len(masks) if names is None else listed(names, len(masks), "names")
+        wanted = [True] * len(masks) if valid is None else listed(valid, len(masks), "values of `valid`")
+        self._seen += [
+            self._score(mask, levels, str(name), group, clip, logits, resize)
+            for mask, levels, name, is_wanted in zip(masks, maps, ids, wanted, strict=True)
+            if is_wanted
+        ]
 
     def merge(self, other: "SegmentationAccumulator") -> Self:
-        """Add another accumulator's images to this one, and return this one."""
+        """Add another accumulator's images to this one, and return this one. A named image in both counts once."""
         if other.protocol != self.protocol:
             raise InputError(f"cannot merge scores made under {self.protocol} and {other.protocol}")
-        self.images += other.images
-        self._highest_byte = max(self._highest_byte, other._highest_byte)
+        self._truths.merge(other._truths)
+        known = repeated([seen.identity for seen in self._seen], [seen.identity for seen in other._seen])
+        self._seen += [seen for seen, is_known in zip(other._seen, known, strict=True) if not is_known]
+        self._dropped, self._merged = self._dropped + other._dropped + sum(known), True
         return self
 
     def result(self, bootstrap: Bootstrap | None = None) -> Result:
         """The scores so far. With `bootstrap`, each has an interval."""
-        if not self.images:
+        if not (images := self.images):
             raise InputError("there are no images to score")
-        if self._highest_byte == 1:
-            raise InputError("no uint8 prediction exceeds 1 of 255; pass 0/1 labels as bool, and maps as floats")
-        return summarise(self.images, self.protocol, bootstrap)
+        notes = self._truths.notes() + repeat_notes([seen.identity for seen in self._seen], self._dropped, self._merged)
+        if any(image is not seen.as_map for image, seen in zip(images, self._seen, strict=True)):
+            notes.append("The uint8 predictions with low values were read as labels, and not as faint maps.")
+        if count := sum(seen.resized for seen in self._seen):
+            notes.append(f"{count} of {len(images)} predictions were resized (bilinear) to their mask's size.")
+        if not self.protocol.classes:
+            notes += merged_notes((name for seen in self._seen for name in seen.classes), "Protocol(classes=True)")
+        if self.protocol.by_clip:
+            images, clip_notes = inner_frames(images, lambda i: f"{i.group}/{i.clip}", lambda i: i.name)
+            notes += clip_notes
+        result = summarise(images, self.protocol, bootstrap)
+        return replace(result, notes=(*result.notes, *notes))
+
+    def _score(
+        self, mask: np.ndarray, given: np.ndarray, name: str, group: str, clip: str, logits: bool, resize: bool
+    ) -> _Seen:
+        if mask.shape != given.shape and not (logits or resize):
+            raise InputError(f"the truth has shape {mask.shape} and the prediction {given.shape}; see `resize`")
+        labels, protocol = self._truths.from_array(mask), self.protocol
+        polyp, classes = labels.polyp, {}
+        if logits:
+            readings, kind = [probabilities_of(given, mask.shape)], Kind.SILENT
+        elif protocol.classes:
+            predicted = self._classes.from_array(given, "the prediction")
+            readings, kind = [predicted.polyp * np.uint8(255)], Kind.SILENT
+            classes = count_classes(labels, at_size(predicted, mask.shape))
+        else:
+            levels, as_labels, kind = prediction_from_array(given, polyp, self._values[1])
+            readings = [levels] if as_labels is None else [levels, as_labels]
+        readings = [resized(levels, mask.shape) for levels in readings]
+        truth = prepare_truth(polyp, readings, protocol.structure, labels.void)
+        scored = [score_image(truth, levels, protocol, name, group, clip=clip, classes=classes) for levels in readings]
+        pixels = scored[-1].pixels
+        identity = Identity((group, clip), name, checksum(polyp), pixels if pixels.has_polyp else None)
+        return _Seen(scored[0], scored[-1], kind, identity, labels.names, mask.shape != given.shape)
 
 
-def score_masks(truth: Any, prediction: Any, protocol: Protocol | str = "default") -> Result:
+class DiceAccumulator(SegmentationAccumulator):
+    """The quick accumulator for a training loop: Dice, IoU, precision, recall and false alarms at one threshold."""
+
+    def __init__(
+        self,
+        threshold: float = 0.5,
+        *,
+        empty: float | None = None,
+        gt_values: str | None = None,
+        pred_values: str | None = None,
+    ) -> None:
+        protocol = Protocol(threshold=threshold, structure=False, empty=empty)
+        super().__init__(protocol, gt_values=gt_values, pred_values=pred_values)
+
+
+def score_masks(
+    truth: Any,
+    prediction: Any,
+    protocol: Protocol | str = "default",
+    *,
+    gt_values: str | None = None,
+    pred_values: str | None = None,
+) -> Result:
     """Score an image or a batch at once. `SegmentationAccumulator.update` says which arrays are taken."""
-    accumulator = SegmentationAccumulator(protocol)
+    accumulator = SegmentationAccumulator(protocol, gt_values=gt_values, pred_values=pred_values)
     accumulator.update(truth, prediction)
     return accumulator.result()
-
-
-def _as_batch(array: Any, name: str) -> np.ndarray:
-    batch = as_numpy(array, name)
-    if batch.ndim == 4 and 1 in (batch.shape[1], batch.shape[3]):
-        batch = batch[:, 0] if batch.shape[1] == 1 else batch[..., 0]
-    elif batch.ndim == 3 and batch.shape[2] == 1:
-        batch = batch[..., 0]
-    elif batch.ndim == 3 and batch.shape[2] <= 4 < batch.shape[0]:
-        raise InputError(f"the {name} has shape {batch.shape}, like an image with channels; pass one channel")
-    if batch.ndim not in (2, 3) or batch.size == 0:
-        raise InputError(f"the {name} has shape {batch.shape}; pass (H, W), (N, H, W), (N, 1, H, W) or (N, H, W, 1)")
-    return np.ascontiguousarray(batch if batch.ndim == 3 else batch[None])
-
-
-def _as_masks(truth: np.ndarray) -> np.ndarray:
-    masks = truth != 0
-    if truth.dtype != bool and not np.isin(truth[masks], (1, 255)).all():
-        raise InputError("the truth must hold only 0 and 1, or 0 and 255; threshold it, or check the arguments' order")
-    return masks
-
-
-def _as_maps(prediction: np.ndarray) -> np.ndarray:
-    if prediction.dtype == np.uint8:
-        return prediction
-    low, high = prediction.min(), prediction.max()
-    if not (low >= 0 and high <= 1):
-        raise InputError(f"the prediction runs from {low} to {high}, not from 0 to 1; apply a sigmoid to logits")
-    return prediction if prediction.dtype.kind == "f" else prediction.astype(np.uint8) * np.uint8(255)

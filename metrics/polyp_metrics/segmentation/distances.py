@@ -31,8 +31,9 @@ def _forgiven_mass(soft: SoftMap) -> float:
     """A false pixel at distance d weighs 2 - 2^(-d/5). This is the sum of the second term."""
     around = _surroundings(soft)
     levels = soft.levels[around.near]
-    busy = bounding_window(levels) if levels.dtype == np.uint8 else np.s_[:, :]
-    return float(np.einsum("ij,ij", levels[busy], around.nearness[busy])) / soft.white
+    # This box depends on no other method's map, so neither does the order of the sum.
+    busy = bounding_window(levels > 0)
+    return float((levels[busy] * around.nearness[busy]).sum()) / soft.white
 
 
 def _surroundings(soft: SoftMap) -> Surroundings:

@@ -5,8 +5,6 @@ import numpy as np
 
 Window = tuple[slice, slice]
 
-_FARTHEST = 46_000  # The square of this still fits in 32 bits.
-
 
 def bounding_window(mask: np.ndarray, margin: int = 0) -> Window:
     """The box around what is not 0 in a bool or uint8 array, grown by `margin` and clipped to the frame."""
@@ -18,8 +16,7 @@ def bounding_window(mask: np.ndarray, margin: int = 0) -> Window:
 def squared_distances(source: np.ndarray) -> np.ndarray:
     """From each pixel to the nearest one of `source`, as whole numbers. They are exact up to 1,000 pixels."""
     rough = _distance_transform(source)
-    np.minimum(rough, _FARTHEST, out=rough)
-    return np.rint(np.square(rough, out=rough), out=rough).astype(np.int32)
+    return np.rint(np.square(rough, out=rough), out=rough).astype(np.intp)
 
 
 def distances_at(source: np.ndarray, where: np.ndarray) -> np.ndarray:

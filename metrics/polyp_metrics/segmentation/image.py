@@ -34,6 +34,8 @@ class ImageScores:
     """Counted only if lesion recall is asked for."""
     curves: np.ndarray | None = field(default=None, repr=False)
     """The rows of `CURVES`, if they are asked for and the image has a polyp."""
+    classes: Mapping[tuple[str, str], int] = field(default_factory=dict, repr=False)
+    """If classes are scored: the pixels of each true class with each predicted one."""
 
 
 def score_image(
@@ -45,20 +47,22 @@ def score_image(
     *,
     clip: str = "",
     curves: bool = False,
+    classes: Mapping[tuple[str, str], int] | None = None,
 ) -> ImageScores:
     """Score a map (uint8 from 0 to 255, or float from 0 to 1) against a bool mask of the same shape."""
-    image = segmented_image(truth.mask if isinstance(truth, Truth) else truth, prediction, protocol.threshold)
-    soft = None
+    if not isinstance(truth, Truth):
+        truth = prepare_truth(truth, [prediction], protocol.structure)
+    image, soft = segmented_image(truth.mask, prediction, protocol.threshold, truth.void), None
     if (image.has_polyp or protocol.empty is not None) and (protocol.min_max or protocol.structure or curves):
-        prepared = truth if isinstance(truth, Truth) else prepare_truth(truth, protocol.structure)
-        soft = soft_map(prepared, prediction, protocol.min_max)
+        soft = soft_map(truth, prediction, protocol.min_max)
     values = {score.name: _value(score, image, soft, protocol) for score in protocol.scores}
     return ImageScores(
         Confusion(image.tp, image.fp, image.fn, image.tn),
         {key: value for key, value in values.items() if value is not None},
         name,
         group,
-        clip,
+        clip if protocol.by_clip else "",
+        classes=classes or {},
         lesions=count_lesions(image.truth) if LESION_RECALL in protocol.also else 0,
         curves=np.array([each.curve(soft) for each in CURVES.values()])
         if curves and soft and image.has_polyp

@@ -55,6 +55,8 @@ class Protocol:
     """What an empty truth with an empty prediction scores, 0 or 1. None leaves empty truths out of the means."""
     sizes: Sequence[float] = ()
     """Also score by polyp size. These shares of the frame divide the sizes."""
+    classes: bool = False
+    """Also give Dice and IoU for each class of the masks, and their confusion."""
 
     def __post_init__(self) -> None:
         if self.name not in DEFINITIONS:
@@ -74,7 +76,8 @@ class Protocol:
         object.__setattr__(self, "sizes", tuple(self.sizes))
         object.__setattr__(self, "also", _requested(self.also))
         object.__setattr__(self, "extra_scores", tuple(self.extra_scores))
-        keys = [*_OTHER_KEYS, *(key for name in self.keys for key in (name, f"{name}_ci", f"n_{name}"))]
+        taken = ("clip", "n_clips") * self.by_clip + ("classes", "class_dice", "class_iou") * self.classes
+        keys = [*_OTHER_KEYS, *taken, *(key for name in self.keys for key in (name, f"{name}_ci", f"n_{name}"))]
         if repeated := [key for key in keys if keys.count(key) > 1]:
             raise InputError(f"the result would have the key {repeated[0]!r} twice; give your score another name")
 

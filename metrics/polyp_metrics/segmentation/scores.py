@@ -7,7 +7,7 @@ masks. The structure and video scores need a `SoftMap`.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,19 @@ class SegmentedImage(Confusion):
     truth: np.ndarray
     predicted: np.ndarray
     levels: np.ndarray
+    void: np.ndarray | None = None
+    """Pixels that are in no count, and in neither mask."""
 
 
-def segmented_image(truth: np.ndarray, prediction: np.ndarray, threshold: float) -> SegmentedImage:
+def segmented_image(
+    truth: np.ndarray, prediction: np.ndarray, threshold: float, void: np.ndarray | None = None
+) -> SegmentedImage:
     """Compare a map (uint8 from 0 to 255, or float from 0 to 1) with a bool mask of the same shape."""
     predicted = binarise(prediction, threshold)
-    return SegmentedImage(**vars(confusion(truth, predicted)), truth=truth, predicted=predicted, levels=prediction)
+    if void is not None:
+        predicted &= ~void
+    pixels, left_out = confusion(truth, predicted), 0 if void is None else int(np.count_nonzero(void))
+    return SegmentedImage(pixels.tp, pixels.fp, pixels.fn, pixels.tn - left_out, truth, predicted, prediction, void)
 
 
 @dataclass(frozen=True)
@@ -69,8 +76,13 @@ def _alarm_if_healthy(pixels: Confusion) -> float | None:
     return None if pixels.has_polyp else float(pixels.fp > 0)
 
 
+def _of_pixels(score: Callable[[np.ndarray, np.ndarray], float], image: SegmentedImage) -> float | None:
+    counted = np.s_[:] if image.void is None else ~image.void
+    return score(truth, image.levels[counted]) if (truth := image.truth[counted]).size else None
+
+
 def _mae(soft: SoftMap) -> float:
-    return (soft.false_mass + soft.truth.area - soft.true_mass) / soft.levels.size
+    return (soft.false_mass + soft.truth.area - soft.true_mass) / max(soft.pixels, 1)
 
 
 CURVES = {
@@ -114,8 +126,8 @@ HD95 = Score(
 )
 F2 = Score("f2", Overlap(lambda tp, fp, fn: (5 * tp, 5 * tp + fp + 4 * fn)), label="F2")
 BOUNDARY_IOU = Score("boundary_iou", lambda image: boundary_iou(image.truth, image.predicted), label="Boundary IoU")
-ECE = Score("ece", lambda image: calibration_error(image.truth, image.levels), label="ECE", higher_is_better=False)
-BRIER = Score("brier", lambda image: brier_score(image.truth, image.levels), label="Brier", higher_is_better=False)
+ECE = Score("ece", partial(_of_pixels, calibration_error), label="ECE", higher_is_better=False)
+BRIER = Score("brier", partial(_of_pixels, brier_score), label="Brier", higher_is_better=False)
 LESION_RECALL = "lesion_recall"
 
 

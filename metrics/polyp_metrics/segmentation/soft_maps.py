@@ -21,6 +21,8 @@ class SoftMap:
     truth: Truth
     levels: np.ndarray
     white: float
+    pixels: int
+    """How many are not void."""
     quadrants: list[list[Moments]]
     """For each quadrant about the polyp's centroid: its background, and its polyp."""
     true_mass: float
@@ -36,14 +38,17 @@ def soft_map(truth: Truth, prediction: np.ndarray, min_max: bool) -> SoftMap:
     """Measure a uint8 or float map. Min-max leaves a constant map as it is."""
     are_bytes = prediction.dtype == np.uint8
     levels, white = (prediction, 255.0) if are_bytes else (prediction.astype(np.float64), 1.0)
-    if min_max and (low := levels.min()) < (high := levels.max()):
+    counted = levels if truth.void is None else levels[~truth.void]
+    if min_max and counted.size and (low := counted.min()) < (high := counted.max()):
         levels, white = levels - low if low else levels, float(high - low)
+    if truth.void is not None:
+        levels = levels * ~truth.void
     moments, last_passed = (_measure_bytes if are_bytes else _measure_floats)(truth, levels, white)
     false_mass, true_mass = (moments[..., 0] * moments[..., 1]).sum(axis=0).tolist()
     fp, tp = last_passed[:, ::-1].cumsum(axis=1)[:, ::-1]
     quadrants = [[Moments(*part) for part in quadrant] for quadrant in moments.tolist()]
-    e_measures = e_measure_curve(tp, fp, truth.area, levels.size)
-    return SoftMap(truth, levels, white, quadrants, true_mass, false_mass, tp, fp, e_measures)
+    e_measures = e_measure_curve(tp, fp, truth.area, counted.size)
+    return SoftMap(truth, levels, white, counted.size, quadrants, true_mass, false_mass, tp, fp, e_measures)
 
 
 def _measure_bytes(truth: Truth, levels: np.ndarray, white: float) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +61,7 @@ def _measure_bytes(truth: Truth, levels: np.ndarray, white: float) -> tuple[np.n
         if (region := levels[whole]).size:
             busy = region[bounding_window(region)]
             counts[quadrant] = _histogram(busy), _histogram(in_box[part], polyp[part])
-            counts[quadrant, 0, 0] += region.size - busy.size
+            counts[quadrant, 0, 0] += region.size - busy.size - (0 if truth.void is None else truth.void[whole].sum())
     counts[:, 0] -= counts[:, 1]
     values, sizes = np.minimum(np.arange(256) / white, 1), counts.sum(axis=2)
     means = (counts / np.maximum(sizes, 1)[..., None]) @ values
@@ -67,8 +72,9 @@ def _measure_bytes(truth: Truth, levels: np.ndarray, white: float) -> tuple[np.n
 
 def _measure_floats(truth: Truth, levels: np.ndarray, white: float) -> tuple[np.ndarray, np.ndarray]:
     moments, last_passed = np.zeros((4, 2, 3)), np.zeros((2, 256))
+    background = ~truth.mask if truth.void is None else ~(truth.mask | truth.void)
     for quadrant, window in enumerate(_quadrants(*truth.centre)):
-        for side, where in enumerate((~truth.mask[window], truth.mask[window])):
+        for side, where in enumerate((background[window], truth.mask[window])):
             if (values := levels[window][where] / white).size:
                 last_passed[side] += np.bincount(_last_passed(values), minlength=256)
                 deviations = values - values[0]  # So that a constant region has a scatter of exactly 0.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.segmentation.classes import CLASS_SCORES, as_one_class, class_names, confusion_matrix
 from polyp_metrics.segmentation.image import ImageScores
 from polyp_metrics.segmentation.means import best_ratio, best_threshold, is_counted, score_rows
 from polyp_metrics.segmentation.protocols import Protocol
@@ -52,6 +53,8 @@ def summarise(images: Sequence[ImageScores], protocol: Protocol, bootstrap: Boot
                 "The intervals take the images as independent, so they are too narrow for frames of one video."
             )
     details: dict[str, Any] = {"images": _image_rows(images, protocol)}
+    if protocol.classes:
+        details["confusion"] = confusion_matrix(images, list(summary["classes"]))
     if protocol.sizes:
         sizes = _by_size(images, protocol.sizes)
         details["by_size"] = {label: entries_of(members, protocol, bootstrap) for label, members in sizes.items()}
@@ -68,16 +71,11 @@ def entries_of(images: Sequence[ImageScores], protocol: Protocol, bootstrap: Boo
         entries["n_lesions"] = sum(image.lesions for image in images)
     for score in protocol.optional_scores:
         entries[f"n_{score.name}"] = sum(score.name in image.scores for image in images)
-    for score in protocol.scores:
-        counted = list(compress(images, is_counted(score, images, protocol)))
-        rows = score_rows(score, counted, protocol)
-        entries[score.name] = defined(best_ratio(rows.sum(axis=0, keepdims=True))[0]) if counted else None
-        if bootstrap:
-            labels = bootstrap.labels(counted)
-            estimate = resampling.bootstrap(rows, best_ratio, clusters=labels, seed=bootstrap.seed, span=score.range)
-            if score.binary:
-                estimate = resampling.widen_unanimous_rate(estimate, len(set(labels)) if labels else len(rows))
-            entries[f"{score.name}_ci"] = estimate.interval
+    entries |= _estimates(protocol.scores, images, protocol, bootstrap)
+    if protocol.classes:
+        each = {name: _class_entries(name, images, protocol, bootstrap) for name in class_names(images)}
+        entries |= {f"class_{s.name}": mean_of_defined(own[s.name] for own in each.values()) for s in CLASS_SCORES}
+        entries["classes"] = each
     return entries
 
 
@@ -120,6 +118,32 @@ def by_group(images: Sequence[ImageScores]) -> dict[str, list[ImageScores]]:
     for image in images:
         groups.setdefault(image.group, []).append(image)
     return dict(sorted(groups.items()))
+
+
+def _estimates(
+    scores: Sequence[Score], images: Sequence[ImageScores], protocol: Protocol, bootstrap: Bootstrap | None
+) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for score in scores:
+        counted = list(compress(images, is_counted(score, images, protocol)))
+        rows = score_rows(score, counted, protocol)
+        entries[score.name] = defined(best_ratio(rows.sum(axis=0, keepdims=True))[0]) if counted else None
+        if bootstrap:
+            labels = bootstrap.labels(counted)
+            estimate = resampling.bootstrap(rows, best_ratio, clusters=labels, seed=bootstrap.seed, span=score.range)
+            if score.binary:
+                estimate = resampling.widen_unanimous_rate(estimate, len(set(labels)) if labels else len(rows))
+            entries[f"{score.name}_ci"] = estimate.interval
+    return entries
+
+
+def _class_entries(
+    name: str, images: Sequence[ImageScores], protocol: Protocol, bootstrap: Bootstrap | None
+) -> dict[str, Any]:
+    own = [as_one_class(image, name, protocol.empty) for image in images]
+    pooled = _estimates(CLASS_SCORES, own, Protocol("pooled"), bootstrap)
+    entries = {"n": sum(bool(image.scores) for image in own), **_estimates(CLASS_SCORES, own, protocol, bootstrap)}
+    return entries | {f"pooled_{key}": value for key, value in pooled.items()}
 
 
 def _by_size(images: Sequence[ImageScores], edges: Sequence[float]) -> dict[str, list[ImageScores]]:

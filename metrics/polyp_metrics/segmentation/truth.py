@@ -1,5 +1,6 @@
 """What the structure scores need of a true mask. It is worked out once, however many methods are scored against it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -45,6 +46,8 @@ class Truth:
     """A bool mask. An empty one has an empty `box`, and no `surroundings`."""
 
     mask: np.ndarray
+    void: np.ndarray | None
+    """Pixels that are neither polyp nor background. Nothing that is predicted there counts."""
     area: int
     box: Window
     centre: tuple[int, int]
@@ -52,16 +55,27 @@ class Truth:
     surroundings: Surroundings | None
 
 
-def prepare_truth(mask: np.ndarray, structure: bool) -> Truth:
-    """Only the `structure` scores need the centre and the surroundings."""
+def prepare_truth(
+    mask: np.ndarray, predictions: Sequence[np.ndarray], structure: bool, void: np.ndarray | None = None
+) -> Truth:
+    """Make a mask ready for these maps. Only the `structure` scores need the centre and the surroundings."""
     area, box = int(np.count_nonzero(mask)), bounding_window(mask)
     if not (area and structure):
-        return Truth(mask, area, box, (box[0].start, box[1].start), None)
+        return Truth(mask, void, area, box, (box[0].start, box[1].start), None)
     centre = _past_centroid(mask[box], 1) + box[0].start, _past_centroid(mask[box], 0) + box[1].start
-    blurred, near = bounding_window(mask, BLUR_RADIUS), bounding_window(mask, _REACH)
+    blurred, near = bounding_window(mask, BLUR_RADIUS), _where_distance_counts(mask, predictions)
     nearness = _NEARNESS.take(squared_distances(mask[near]), mode="clip")
     inside = mask[blurred].astype(np.float64).ravel()
-    return Truth(mask, area, box, centre, Surroundings(blurred, inside, *_rim(mask[blurred]), near, nearness))
+    return Truth(mask, void, area, box, centre, Surroundings(blurred, inside, *_rim(mask[blurred]), near, nearness))
+
+
+def _where_distance_counts(mask: np.ndarray, predictions: Sequence[np.ndarray]) -> Window:
+    """The box around the polyp and whatever a map marks within reach of it. Distances are the slowest part."""
+    reach, marked = bounding_window(mask, _REACH), np.zeros_like(mask)
+    marked[reach] = mask[reach]
+    for prediction in predictions:
+        marked[reach] |= prediction[reach] > 0
+    return bounding_window(marked)
 
 
 def _past_centroid(polyp: np.ndarray, axis: int) -> int:

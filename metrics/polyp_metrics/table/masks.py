@@ -11,7 +11,9 @@ import numpy as np
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.frames import frames_of_masks
 from polyp_metrics.formats.images import read_frame
+from polyp_metrics.formats.mask_reader import MaskReader
 from polyp_metrics.segmentation import folders
+from polyp_metrics.segmentation.files import MapReader, pair_frames
 from polyp_metrics.segmentation.folders import MethodScores
 from polyp_metrics.segmentation.means import mean_curves
 from polyp_metrics.segmentation.overlap import binarise
@@ -43,11 +45,13 @@ def segmentation_contest(
     videos: bool = False,
     intervals: bool = False,
     seed: int = 0,
+    gt_values: str | None = None,
+    pred_values: str | None = None,
 ) -> Contest:
     """`show` names the frames of the grid. The other options are those of `score_segmentation`."""
     asked = [score.name for score in protocol.optional_scores]
     columns = choose_columns(scores, [*map(Column, protocol.scores)], {"default": [*_PRANET, *asked]})
-    pairings = [folders.pair_frames(truth, folder, protocol, missing) for folder in methods.values()]
+    pairings = [pair_frames(truth, folder, protocol, missing) for folder in methods.values()]
     pairs = {pair.name: pair for pairing in pairings for pair in pairing.pairs}
     if unknown := [name for name in show if name not in pairs]:
         raise InputError(f"--show: no frame is named {unknown[0]}; the names are like {next(iter(pairs))}")
@@ -55,7 +59,14 @@ def segmentation_contest(
         raise InputError(f"--show names {len(show)} frames, but the grid holds {_MOST_GRID_ROWS}")
     bootstrap = folders.read_bootstrap(list(pairs.values()), clusters, videos, seed)
     scored = folders.score_methods(
-        truth, methods, protocol, missing=missing, bootstrap=bootstrap if intervals else None, curves=True
+        truth,
+        methods,
+        protocol,
+        missing=missing,
+        bootstrap=bootstrap if intervals else None,
+        curves=True,
+        gt_values=gt_values,
+        pred_values=pred_values,
     )
     results = {name: method.result for name, method in scored.items()}
     groups = sorted({group for result in results.values() for group in result.groups})
@@ -91,7 +102,7 @@ def segmentation_contest(
         {heading: own for heading, own in curves.items() if own},
         _PLOTS,
         notes,
-        {"frames": partial(_draw_frames, scored, shown, protocol.threshold)} if shown else {},
+        {"frames": partial(_draw_frames, scored, shown, protocol, MaskReader(gt_values), pred_values)} if shown else {},
     )
 
 
@@ -128,19 +139,26 @@ def _typical_frames(scored: Mapping[str, MethodScores]) -> list[str]:
     return [ranked[int((row + 0.5) * len(ranked) / rows)] for row in range(rows)]
 
 
-def _draw_frames(scored: Mapping[str, MethodScores], names: Sequence[str], threshold: float) -> Any:
+def _draw_frames(
+    scored: Mapping[str, MethodScores],
+    names: Sequence[str],
+    protocol: Protocol,
+    truths: MaskReader,
+    pred_values: str | None,
+) -> Any:
     from polyp_metrics.table.grid import Row, draw_grid  # Matplotlib is slow to import.
 
     rows: dict[str, Row] = {}
     for method, own in scored.items():
-        scales = folders.folder_scales(own.pairs)
+        maps = MapReader(own.pairs, protocol, truths, pred_values)
         for pair, image in zip(own.pairs, own.images, strict=True):
             if pair.name in names:
-                mask, levels, _ = folders.read_arrays(pair, scales)
+                labels = pair.labels(truths)
+                mask, levels = labels.polyp, maps.read(pair, labels).levels
                 if pair.name not in rows:
                     rows[pair.name] = Row(pair.name.replace("__", "\n", 1), _backdrop(pair.truth, mask), mask, {})
                 rows[pair.name].predicted[method] = (
-                    binarise(levels, threshold),
+                    binarise(levels, protocol.threshold),
                     format_cell(DICE.value(image.pixels), 2),
                 )
     return draw_grid([rows[name] for name in names], list(scored))

@@ -1,77 +1,136 @@
 """Score the same masks with other implementations, image by image and overall."""
 
 from collections import Counter
-from collections.abc import Sequence
-from importlib.util import find_spec
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from polyp_metrics.formats.pairing import pair_files
-from polyp_metrics.segmentation.folders import folder_scales, read_arrays
-from polyp_metrics.segmentation.image import score_image
+from polyp_metrics.formats.labels import Labels
+from polyp_metrics.formats.mask_reader import MaskReader
+from polyp_metrics.segmentation.classes import BACKGROUND, as_one_class, count_classes
+from polyp_metrics.segmentation.files import MapReader, pair_frames, place_of
+from polyp_metrics.segmentation.image import ImageScores, score_image
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.summary import summarise
-from polyp_metrics.storage.results import defined
-from polyp_metrics.verify import segmentation_references as references
-from polyp_metrics.verify.segmentation_references import Scores
+from polyp_metrics.verify.segmentation_means import Checked, plain_means, pooled_classes, pooled_means
+from polyp_metrics.verify.segmentation_peers import SKLEARN, Peer, find_peers, known_difference, sklearn_classes
+from polyp_metrics.verify.segmentation_references import Scores, plain_overlap, plain_scores, regions
 from polyp_metrics.verify.verdict import OURS, Verdict, describe_gap, make_verdict
 
-PLAIN, PEER = "plain NumPy", "pysodmetrics"
+PLAIN = "plain NumPy"
 
 
-def verify_segmentation(truth: Path, prediction: Path, protocol: Protocol, missing: str) -> Verdict:
-    """Check our scores against the plain implementation, and against pysodmetrics if it is installed."""
-    pairing = pair_files(truth, prediction, missing)
-    scales, has_peer = folder_scales(pairing.pairs), find_spec("py_sod_metrics") is not None
-    images, areas, problems, known = [], [], [], Counter[str]()
-    theirs: dict[str, list[Scores]] = {PLAIN: []} | ({PEER: []} if has_peer else {})
+def verify_segmentation(
+    truth: Path,
+    prediction: Path,
+    protocol: Protocol,
+    missing: str,
+    gt_values: str | None = None,
+    pred_values: str | None = None,
+) -> Verdict:
+    """Check our scores against the plain implementation, and against each library that is installed."""
+    pairing, truths = pair_frames(truth, prediction, protocol, missing), MaskReader(gt_values)
+    maps, (peers, absent) = MapReader(pairing.pairs, protocol, truths, pred_values), find_peers(protocol)
+    images, checked, problems, known = [], [], [], Counter[str]()
     for pair in pairing.pairs:
-        mask, levels, _ = read_arrays(pair, scales)
+        labels, (group, clip) = pair.labels(truths), place_of(pair, protocol)
+        predicted = maps.read(pair, labels)
+        if labels.void is not None:
+            known["The other tools know no void, so all were given it as background that is predicted rightly"] += 1
+            predicted = replace(predicted, levels=predicted.levels * ~labels.void)
+        mask, levels = labels.polyp, predicted.levels
         raw = levels / 255 if levels.dtype == np.uint8 else levels.astype(np.float64)
-        images.append(score_image(mask, levels, protocol, pair.name, pair.group))
-        predicted = raw >= protocol.threshold
-        areas.append([predicted[mask].sum(), predicted.sum(), mask.sum(), mask.size])
-        found = {PLAIN: references.plain_scores(mask, raw, protocol)}
-        if has_peer and mask.any():
-            found[PEER] = references.pysodmetrics_scores(mask, raw, protocol)
-        for name, scores in found.items():
-            theirs[name].append(scores)
-            for key in protocol.keys if name == PLAIN else scores:
-                if (gap := describe_gap(images[-1].scores.get(key), scores.get(key))) is None:
+        classes = predicted.labels and (labels, predicted.labels)
+        counts = classes and count_classes(*classes)
+        images.append(score_image(mask, levels, protocol, pair.name, group, clip=clip, classes=counts))
+        checked.append(_check(mask, raw, classes, (group, clip), protocol, peers))
+        ours = _scores_with_classes(images[-1], protocol)
+        for name, scores in checked[-1].scores.items():
+            for key in ours | scores if name == PLAIN else scores:
+                if (gap := describe_gap(ours.get(key), scores.get(key))) is None:
                     continue
-                if name == PEER and (reason := references.known_difference(key, mask, raw, protocol)):
-                    known[f"{PEER} differs in {key}, as is known: {reason}"] += 1
+                if name != PLAIN and (reason := known_difference(key, mask, raw, protocol)):
+                    known[f"{name} differs in {key}, as is known: {reason}"] += 1
                 else:
                     problems.append(f"{pair.truth} and {pair.prediction}: {key} is {gap} in {name}")
 
-    summary = summarise(images, protocol).summary
-    columns = {OURS: {key: summary[key] for key in protocol.keys}}
-    columns |= {name: _means(scores, protocol) for name, scores in theirs.items()}
-    if protocol.name == "pooled":
-        columns[PLAIN] |= _pooled(np.array(areas))
-    gaps = {key: describe_gap(columns[OURS][key], columns[PLAIN].get(key)) for key in protocol.keys}
-    problems += [f"over all images: {key} is {gap} in {PLAIN}" for key, gap in gaps.items() if gap]
+    result = summarise(images, protocol)
+    if protocol.empty is not None:  # A frame then counts for a class that neither side has.
+        checked = [_with_absent_classes(image, list(result.summary.get("classes", ())), protocol) for image in checked]
+    parts = {"all images": (result.summary, checked)}
+    shares = np.array([image.areas[2] / image.areas[3] for image in checked])
+    for index, (size, entries) in enumerate(result.details.get("by_size", {}).items()):
+        members = np.flatnonzero((np.digitize(shares, protocol.sizes) == index) & (shares > 0))
+        parts[f"polyps of {size}"] = entries, [checked[member] for member in members]
+    for part, (entries, own) in parts.items():
+        means, plain = _flat(entries, protocol), _plain_means(own, protocol)
+        gaps = {key: describe_gap(value, plain.get(key)) for key, value in means.items()}
+        problems += [f"over {part}: {key} is {gap} in {PLAIN}" for key, gap in gaps.items() if gap]
 
+    columns = {OURS: _flat(result.summary, protocol), PLAIN: _plain_means(checked, protocol)}
+    columns |= {name: plain_means(checked, name, protocol) for name in peers}
     notes = [*pairing.notes, *(f"{difference} (images: {count})." for difference, count in known.items())]
-    if not has_peer:
-        notes.append(f"{PEER} is not installed, so it was not run; docs/verify.md says how to add it.")
+    notes += [f"{name} is not installed, so it was not run; docs/verify.md says how to add it." for name in absent]
     return make_verdict(protocol.describe(), columns, len(images), notes, problems)
 
 
-def _means(images: Sequence[Scores], protocol: Protocol) -> dict[str, float | None]:
-    keys = [key for key in protocol.keys if any(key in scores for scores in images)]
-    means = {key: np.mean([np.ravel(scores[key]) for scores in images if key in scores], axis=0) for key in keys}
-    leaders = {key: "dice" if key in ("precision", "recall") else key for key in keys}
-    return {key: defined(means[key][means[leader].argmax()]) for key, leader in leaders.items()}
+def _check(
+    mask: np.ndarray,
+    raw: np.ndarray,
+    classes: tuple[Labels, Labels] | None,
+    clip: tuple[str, str],
+    protocol: Protocol,
+    peers: Mapping[str, Peer],
+) -> Checked:
+    scores = {PLAIN: plain_scores(mask, raw, protocol)}
+    scores |= {name: peer(mask, raw, protocol) for name, peer in peers.items() if mask.any()}
+    class_areas = {}
+    if classes:
+        names, true, given = _classes_of_pixels(*classes)
+        for index, name in enumerate(names):
+            class_areas[name] = (
+                np.sum((true == index) & (given == index)),
+                np.sum(given == index),
+                np.sum(true == index),
+            )
+            if mask.any() or protocol.empty is not None:
+                found = plain_overlap(*class_areas[name])
+                scores[PLAIN] |= {f"{key} of {name}": found[key] for key in ("dice", "iou")}
+        if SKLEARN in scores:
+            scores[SKLEARN] |= sklearn_classes(true, given, names)
+    marked, lesions = raw >= protocol.threshold, len(regions(mask)) if "lesion_recall" in protocol.also else 0
+    return Checked(scores, clip, lesions, (marked[mask].sum(), marked.sum(), mask.sum(), mask.size), class_areas)
 
 
-def _pooled(areas: np.ndarray) -> dict[str, float | None]:
-    """From each image's areas of intersection, prediction, truth and frame."""
-    both, predicted, true, size = areas.sum(axis=0)
-    _, alarmed, _, healthy = areas[areas[:, 2] == 0].sum(axis=0)
-    with np.errstate(invalid="ignore"):
-        scores = {"fpr": (predicted - both) / (size - true), "fpr_healthy": alarmed / healthy}
-    scores |= references.plain_overlap(both, predicted, true) if true else {}
-    scores["precision"] = scores["precision"] if true and predicted else np.nan
-    return {key: defined(score) for key, score in scores.items()}
+def _classes_of_pixels(truth: Labels, predicted: Labels) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The classes that either side shows, and each pixel's position among them on each side. Background is -1."""
+    counted = np.s_[:] if truth.void is None else ~truth.void
+    sides = [np.array([BACKGROUND, *side.names])[side.ids[counted].ravel()] for side in (truth, predicted)]
+    names = sorted({str(name) for side in sides for name in np.unique(side)} - {BACKGROUND})
+    true, given = (np.searchsorted([BACKGROUND, *names], side) - 1 for side in sides)
+    return names, true, given
+
+
+def _with_absent_classes(image: Checked, names: Sequence[str], protocol: Protocol) -> Checked:
+    absent = {f"{key} of {name}": protocol.empty or 0 for name in names for key in ("dice", "iou")}
+    return replace(image, scores={**image.scores, PLAIN: absent | image.scores[PLAIN]})
+
+
+def _scores_with_classes(image: ImageScores, protocol: Protocol) -> Scores:
+    names = {name for pair in image.classes for name in pair} - {BACKGROUND}
+    each = {name: as_one_class(image, name, protocol.empty).scores for name in names}
+    return {**image.scores, **{f"{key} of {name}": value for name, own in each.items() for key, value in own.items()}}
+
+
+def _flat(entries: Mapping[str, Any], protocol: Protocol) -> dict[str, float | None]:
+    keys, classes = ("dice", "iou", "pooled_dice", "pooled_iou"), entries.get("classes", {})
+    of_classes = {f"{key} of {name}": own[key] for name, own in classes.items() for key in keys}
+    return {key: entries[key] for key in protocol.keys} | of_classes
+
+
+def _plain_means(images: Sequence[Checked], protocol: Protocol) -> dict[str, float | None]:
+    means = plain_means(images, PLAIN, protocol) | pooled_classes(images, "pooled_")
+    return means | pooled_means(images) if protocol.name == "pooled" else means

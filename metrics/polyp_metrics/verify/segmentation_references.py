@@ -1,94 +1,118 @@
-"""Two other implementations of the segmentation scores. Neither shares any arithmetic with the fast one.
+"""A plain implementation of the segmentation scores, which shares no arithmetic with the fast one.
 
-The plain one follows the definitions on whole float frames, with SciPy where the fast one uses OpenCV and histograms.
+It follows the definitions on whole float frames, with SciPy where the fast one uses OpenCV and histograms.
 """
-
-import warnings
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from polyp_metrics.segmentation.calibration import BINS
+from polyp_metrics.segmentation.lesions import SMALLEST_LESION
 from polyp_metrics.segmentation.protocols import Protocol
 
 Scores = dict[str, float | np.ndarray]
 
-_THRESHOLDS = (np.arange(256) - 1e-4) / 255  # With the allowance for rounding that docs/segmentation.md states.
+ALLOWANCE = 1e-4 / 255  # For rounding, as docs/segmentation.md states.
+THRESHOLDS = np.arange(256) / 255 - ALLOWANCE
+_OF_AGREEMENT = ("dice", "iou", "precision", "recall", "f2", "nsd", "boundary_iou", "weighted_f", "sensitivity")
 
 
 def plain_scores(truth: np.ndarray, raw: np.ndarray, protocol: Protocol) -> Scores:
     """One image's scores from a float64 map. A curve over the thresholds stands for a score that is a peak."""
     predicted = raw >= protocol.threshold
     scores: Scores = {} if truth.all() else {"fpr": predicted[~truth].mean()}
-    if not truth.any():
-        return scores | {"fpr_healthy": predicted.mean(), "alarm_rate": float(predicted.any())}
-    soft = stretched(raw, protocol)
-    inside, outside = (len(v) - np.searchsorted(np.sort(v), _THRESHOLDS) for v in (soft[truth], soft[~truth]))
-    if protocol.name == "soft":
-        scores |= plain_overlap(soft[truth].sum(), soft.sum(), truth.sum(), smoothing=1)
-    elif protocol.min_max:
-        curves = plain_overlap(inside, inside + outside, truth.sum())
-        scores |= curves if protocol.name == "max" else {key: float(np.mean(curve)) for key, curve in curves.items()}
+    if "ece" in protocol.also:
+        bins = np.digitize(raw, np.arange(1, BINS) / BINS + ALLOWANCE)
+        scores["ece"] = sum(np.mean(bins == k) * abs((raw - truth)[bins == k].mean()) for k in np.unique(bins))
+    if "brier" in protocol.also:
+        scores["brier"] = np.mean((raw - truth) ** 2)
+    if truth.any():
+        scores |= _of_map(truth, raw, protocol) | _of_masks(truth, predicted, protocol)
     else:
-        scores |= plain_overlap(predicted[truth].sum(), predicted.sum(), truth.sum())
+        scores |= {"fpr_healthy": predicted.mean(), "alarm_rate": float(predicted.any())}
+        scores |= (
+            {} if protocol.empty is None else _of_empty_truth(raw, protocol.empty * (not predicted.any()), protocol)
+        )
+    return {key: score for key, score in scores.items() if key in protocol.keys}
+
+
+def regions(mask: np.ndarray, smallest: int = SMALLEST_LESION) -> list[np.ndarray]:
+    """Each connected region of at least this many pixels, as a mask."""
+    labels, _ = ndimage.label(mask, np.ones((3, 3)))
+    return [labels == k for k in np.flatnonzero(np.bincount(labels.ravel()) >= smallest) if k]
+
+
+def _of_map(truth: np.ndarray, raw: np.ndarray, protocol: Protocol) -> Scores:
+    soft, predicted = stretched(raw, protocol), raw >= protocol.threshold
+    inside, outside = (len(v) - np.searchsorted(np.sort(v), THRESHOLDS) for v in (soft[truth], soft[~truth]))
+    curves = plain_overlap(inside, inside + outside, truth.sum())
+    if protocol.name == "soft":
+        scores = plain_overlap(soft[truth].sum(), soft.sum(), truth.sum(), smoothing=1)
+    elif protocol.min_max:
+        scores = curves if protocol.best_threshold else {key: float(np.mean(curve)) for key, curve in curves.items()}
+    else:
+        scores = plain_overlap(predicted[truth].sum(), predicted.sum(), truth.sum())
+    precision, recall = curves["precision"], curves["recall"]
+    f = 1.3 * precision * recall / np.where(inside, 0.3 * precision + recall, 1)
+    scores |= {"f_measure_mean": np.mean(f), "f_measure_max": f, "sensitivity": np.mean(recall)}
     if protocol.structure:
         alignment = np.array([_alignment(truth.sum(), truth.size, *pair) for pair in zip(inside, outside, strict=True)])
         scores |= {"weighted_f": _weighted_f(truth, soft), "s_measure": _s_measure(truth, soft)}
         scores |= {"e_measure_mean": alignment.mean(), "e_measure_max": alignment, "mae": np.abs(soft - truth).mean()}
+    return scores
+
+
+def _of_masks(truth: np.ndarray, predicted: np.ndarray, protocol: Protocol) -> Scores:
+    scores = Scores()
     if protocol.hd95 and predicted.any():
         one, other = (np.argwhere(mask & ~ndimage.binary_erosion(mask)) for mask in (truth, predicted))
         scores["hd95"] = max(np.percentile(KDTree(a).query(b)[0], 95) for a, b in ((one, other), (other, one)))
+    if "nsd" in protocol.also:
+        scores["nsd"] = _surface_dice(truth, predicted, protocol.tolerance) if predicted.any() else 0
+    if "boundary_iou" in protocol.also:
+        width = max(1, round(0.02 * np.hypot(*truth.shape)))
+        depths = (ndimage.distance_transform_cdt(np.pad(mask, 1), "chessboard") for mask in (truth, predicted))
+        one, other = ((depth > 0) & (depth <= width) for depth in depths)
+        scores["boundary_iou"] = (one & other).sum() / (one | other).sum()
+    if "lesion_recall" in protocol.also and (lesions := regions(truth)):
+        labels, _ = ndimage.label(predicted, np.ones((3, 3)))
+        touching = ((lesion, [labels == k for k in np.unique(labels[lesion & predicted])]) for lesion in lesions)
+        found = [any((a & b).sum() / (a | b).sum() >= protocol.lesion_iou for b in others) for a, others in touching]
+        scores["lesion_recall"] = float(np.mean(found))
     return scores
+
+
+def _of_empty_truth(raw: np.ndarray, value: float, protocol: Protocol) -> Scores:
+    soft = stretched(raw, protocol)
+    alignment = np.searchsorted(np.sort(soft.ravel()), THRESHOLDS) / max(soft.size - 1, 1)
+    scores: Scores = dict.fromkeys((*_OF_AGREEMENT, "f_measure_mean"), value)
+    if protocol.best_threshold:
+        scores |= dict.fromkeys((*_OF_AGREEMENT[:5], "f_measure_max"), np.full(256, value))
+    scores |= {"e_measure_mean": alignment.mean(), "e_measure_max": alignment}
+    return scores | {"s_measure": 1 - soft.mean(), "mae": soft.mean()}
+
+
+def _surface_dice(truth: np.ndarray, predicted: np.ndarray, tolerance: float) -> float:
+    corners, lengths = [], []
+    for mask in (truth, predicted):
+        blocks = np.lib.stride_tricks.sliding_window_view(np.pad(mask, 1), (2, 2))
+        crossed = blocks.any(axis=(2, 3)) & ~blocks.all(axis=(2, 3))
+        corners.append(np.argwhere(crossed))
+        # The outline crosses two sides of a block, straight or round a corner, or else all four.
+        across, down = (np.diff(blocks[crossed], axis=axis).sum(axis=(1, 2)) for axis in (1, 2))
+        lengths.append(np.where(across * down, across * 0.5**0.5, 1))
+    close = (lengths[k] @ (KDTree(corners[1 - k]).query(corners[k])[0] <= tolerance) for k in (0, 1))
+    return sum(close) / sum(map(np.sum, lengths))
 
 
 def plain_overlap(both: np.ndarray, predicted: np.ndarray, true: np.ndarray, smoothing: int = 0) -> Scores:
     """Overlap scores from the areas of the intersection, the prediction and the truth."""
     wholes = {"dice": predicted + true, "iou": predicted + true - both, "precision": predicted, "recall": true}
     return {
-        key: (both * (2 if key == "dice" else 1) + smoothing) / np.maximum(whole + smoothing, 1)
-        for key, whole in wholes.items()
+        key: (both * {"dice": 2, "f2": 5}.get(key, 1) + smoothing) / np.maximum(whole + smoothing, 1)
+        for key, whole in (wholes | {"f2": predicted + 4 * true}).items()
     }
-
-
-def pysodmetrics_scores(truth: np.ndarray, raw: np.ndarray, protocol: Protocol) -> Scores:
-    """The scores that pysodmetrics has, for an image with a polyp."""
-    import py_sod_metrics as sod
-
-    soft, scores = stretched(raw, protocol), Scores()
-    if protocol.structure:
-        meters = sod.WeightedFmeasure(), sod.Smeasure(), sod.Emeasure(), sod.MAE()
-        with warnings.catch_warnings(action="ignore"):  # It warns of the NaN that `known_difference` explains.
-            for meter in meters:
-                meter.step(soft, truth, normalize=False)
-        found = {key: value for meter in meters for key, value in meter.get_results().items()}
-        alignment = found["em"]["curve"][::-1]
-        scores |= {"weighted_f": found["wfm"], "s_measure": found["sm"], "mae": found["mae"]}
-        scores |= {"e_measure_mean": alignment.mean(), "e_measure_max": alignment}
-    if protocol.name in ("default", "pranet", "max"):
-        kinds = {"dice": sod.DICEHandler, "iou": sod.IOUHandler}
-        meter = sod.FmeasureV2({key: kind(True, False, with_binary=True) for key, kind in kinds.items()})
-        meter.step(soft if protocol.min_max else (raw >= protocol.threshold) * 1.0, truth, normalize=False)
-        for key, found in meter.get_results().items():
-            curve = found["dynamic"][::-1]
-            scores[key] = {"default": found["binary"], "pranet": curve.mean(), "max": curve}[protocol.name]
-    return scores
-
-
-def known_difference(key: str, truth: np.ndarray, raw: np.ndarray, protocol: Protocol) -> str | None:
-    """The known reason, if there is one, why pysodmetrics gives another value of this score on this image."""
-    soft = stretched(raw, protocol)
-    if key == "s_measure":
-        if np.any(np.argwhere(truth).mean(axis=0) % 2 == 0.5):
-            return "it rounds a centroid that lies between two pixels to the even one; the MATLAB original rounds up"
-        parts = list(zip(_quadrants(truth, truth), _quadrants(truth, soft), strict=True))
-        if any(mask.size == 0 for mask, _ in parts):
-            return "it gives NaN when the centroid is in the last row or column, where a quadrant is empty"
-        if any(np.ptp(levels) == 0 and mask.all() == mask.any() and 0 < levels.max() < 1 for mask, levels in parts):
-            return "rounding gives a constant grey quadrant a tiny variance there, which turns its score from 1 to 0"
-    on_curve = key.startswith("e_measure") or (protocol.min_max and key in ("dice", "iou"))
-    if on_curve and np.any((soft * 255).astype(int) != np.searchsorted(_THRESHOLDS, soft, "right") - 1):
-        return "it truncates 255 p, so a level that rounding leaves just under k/255 fails threshold k"
-    return None
 
 
 def stretched(raw: np.ndarray, protocol: Protocol) -> np.ndarray:
@@ -124,7 +148,7 @@ def _s_measure(truth: np.ndarray, soft: np.ndarray) -> float:
         spread = levels.std(ddof=1) if levels.size > 1 else 0
         objects += levels.size / truth.size * 2 * levels.mean() / (levels.mean() ** 2 + 1 + spread)
     regions = 0.0
-    for mask, levels in zip(_quadrants(truth, truth), _quadrants(truth, soft), strict=True):
+    for mask, levels in zip(quadrants(truth, truth), quadrants(truth, soft), strict=True):
         if mask.size and np.ptp(levels) == 0 and mask.all() == mask.any():
             regions += mask.size / truth.size
         elif mask.size:
@@ -134,6 +158,6 @@ def _s_measure(truth: np.ndarray, soft: np.ndarray) -> float:
     return max(0.0, (objects + regions) / 2)
 
 
-def _quadrants(truth: np.ndarray, array: np.ndarray) -> list[np.ndarray]:
+def quadrants(truth: np.ndarray, array: np.ndarray) -> list[np.ndarray]:
     row, column = np.floor(np.argwhere(truth).mean(axis=0) + 1.5).astype(int)
     return [part for half in np.vsplit(array, [row]) for part in np.hsplit(half, [column])]
