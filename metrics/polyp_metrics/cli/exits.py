@@ -23,6 +23,9 @@ def exit_on_bad_input() -> Iterator[None]:
         message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         print(f"error: {message}", file=sys.stderr)
         raise SystemExit(2) from None
+    except MemoryError:
+        print("error: there is not enough memory for this input", file=sys.stderr)
+        raise SystemExit(2) from None
 
 
 def _show(usual: Callable[..., None], message: Warning | str, *details: Any) -> None:

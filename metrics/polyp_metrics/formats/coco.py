@@ -17,7 +17,6 @@ from polyp_metrics.formats.names import REAL_COLON_VIDEO, FrameNames, group_and_
 from polyp_metrics.formats.reader import AnnotationFiles, FileFormat, Side, already_read
 from polyp_metrics.formats.sample import Sample
 from polyp_metrics.formats.timeline import Timeline
-from polyp_metrics.storage.files import read_text
 
 
 class _SunSegBox(msgspec.Struct, gc=False):
@@ -41,8 +40,9 @@ class Index:
 
     images: Sequence[Image]
     files: Sequence[str]
-    positions: Mapping[Key, int]
-    """By id."""
+    ids: np.ndarray
+    """In ascending order, which is that of the images at `order`."""
+    order: np.ndarray
     groups: np.ndarray
     frames: np.ndarray
     timelines: Mapping[str, Timeline]
@@ -60,18 +60,21 @@ class Index:
 
     def by_id(self, keys: Sequence[Key]) -> np.ndarray:
         """The position of each image, or -1. Some detectors write an image's stem, or its id as text, for its id."""
-        try:
-            return np.fromiter(map(self.positions.__getitem__, keys), np.int64, len(keys))
-        except KeyError:
-            texts = {str(key): position for key, position in self.positions.items()}
+        if self.ids.dtype.kind == "i" and len(self.ids) and (numbers := np.array(keys)).dtype.kind == "i":
+            found = np.minimum(self.ids.searchsorted(numbers), len(self.ids) - 1)
+            return np.where(self.ids[found] == numbers, self.order[found], -1)
+        ids = dict(zip(map(str, self.ids.tolist()), self.order.tolist(), strict=True))
+        positions = {key: ids.get(str(key), -1) for key in set(keys)}
         # A number is not taken for a stem here: the numbers that happen to be ids would then name the wrong images.
-        words = list({key for key in keys if isinstance(key, str) and key not in self.positions})
-        stems = dict(zip(words, self.by_stem(words).tolist(), strict=True))
-        found = {key: texts.get(str(key), stems.get(key, -1)) for key in set(keys)}  # type: ignore[arg-type]
-        found |= {word: -1 for word, position in stems.items() if position not in (-1, found[word])}
-        return np.array([found[key] for key in keys], np.int64)
+        words = [key for key, at in positions.items() if isinstance(key, str) and (at < 0 or self.images[at].id != key)]
+        for word, named in zip(words, self.by_stem(words).tolist(), strict=True):
+            meant = {named, positions[word]} - {-1}
+            positions[word] = meant.pop() if len(meant) == 1 else -1
+        return np.array([positions[key] for key in keys], np.int64)
 
     def by_stem(self, files: Sequence[str]) -> np.ndarray:
+        if not files:
+            return np.zeros(0, np.int64)
         stems = {file: group_and_frame(file)[1] for file in set(files)}
         same = same_frames(list(self.stems), list(stems.values()))
         found = {file: self.stems.get(same.get(stem, stem), -1) for file, stem in stems.items()}
@@ -89,12 +92,11 @@ class Index:
 
 
 def read_coco(path: Path, side: Side) -> AnnotationFiles:
-    text = read_text(path)
-    if text.lstrip().startswith("["):
+    if Sample(path).is_list:
         from polyp_metrics.formats.coco_results import read_results
 
         return read_results(path, side)
-    data = decode(path, text, _DataSet, "COCO")
+    data = decode(path, _DataSet, "COCO")
     if data.annotations is None and data.annotation is None:
         raise InputError(f"{path}: not valid as COCO: it has no `annotations`")
     items = data.annotations or [Object(box.id, box.bbox) for box in data.annotation or ()]
@@ -115,21 +117,20 @@ def required(path: Path, positions: np.ndarray, keys: Sequence[Key]) -> np.ndarr
 
 
 def index_images(path: Path, images: Sequence[Image], videos: Sequence[Named] = ()) -> Index:
-    keys, files = column(images, "id"), column(images, "file_name")
-    positions = dict(zip(keys, range(len(keys)), strict=True))
-    if len(positions) < len(keys):
-        repeated = next(key for position, key in enumerate(keys) if positions[key] != position)
+    # A data set may have millions of images, so each pass over them counts.
+    ids, files = np.array([image.id for image in images]), [image.file_name for image in images]
+    order, (ranks, frames, groups) = np.argsort(ids, stable=True), np.zeros((3, len(images)), np.int64)
+    ids, ranks[order] = ids[order], np.arange(len(order))
+    for repeated in ids[1:][ids[1:] == ids[:-1]][:1].tolist():
         raise InputError(f"{path}: two images have the id {repeated!r}")
-    if set(map(type, files)) != {str} or "" in files:
-        files = [str(key if file in (None, "") else file) for key, file in zip(keys, files, strict=True)]
+    if set(map(type, files)) != {str} or not all(files):
+        files = [str(image.id if image.file_name in (None, "") else image.file_name) for image in images]
     owners, rates = _owners(path, images, files, videos)
-    codes = {name: code for code, name in enumerate(dict.fromkeys(owners))}
-    groups = np.zeros(len(images), np.int64)
+    codes = {name: code for code, name in enumerate(dict.fromkeys(owners if any(owners) else owners[:1]))}
     if len(codes) > 1:
         groups = np.fromiter(map(codes.__getitem__, owners), np.int64, len(images))
-    order, (ranks, frames) = np.argsort(np.array(keys), stable=True), np.zeros((2, len(images)), np.int64)
-    ranks[order] = np.arange(len(order))
-    sizes = np.stack([np.array(column(images, side), np.float64) for side in ("width", "height")], 1)
+    widths, heights = [image.width for image in images], [image.height for image in images]
+    sizes = np.stack([_floats(widths), _floats(heights)], 1)
     timelines = {}
     for group, members in zip(codes, rows_by_group(groups[order], len(codes)), strict=True):
         rows = order[members]
@@ -146,7 +147,7 @@ def index_images(path: Path, images: Sequence[Image], videos: Sequence[Named] = 
             fps=rates.get(first.video_id),
             video=first.video_id is not None or bool(first.case_name or REAL_COLON_VIDEO.fullmatch(group)),
         )
-    return Index(images, files, positions, groups, frames, timelines)
+    return Index(images, files, ids, order, groups, frames, timelines)
 
 
 def _owners(
@@ -157,10 +158,14 @@ def _owners(
     if len(set(names.values())) < len(names):
         raise InputError(f"{path}: two videos have one name")
     owners = group_names(files)
-    keys = column(images, "case_name" if images and images[0].case_name else "video_id")
+    keys = column(images, "case_name") if images and images[0].case_name else [image.video_id for image in images]
     if keys.count(None) < len(keys):
         owners = [owner if key is None else names.get(key, str(key)) for owner, key in zip(owners, keys, strict=True)]
     return owners, {video.id: video.fps for video in videos if video.fps and 0 < video.fps < np.inf}
+
+
+def _floats(values: Sequence[float | None]) -> np.ndarray:
+    return np.fromiter(values, np.float64, len(values))  # None becomes NaN.
 
 
 def _frame_ids(path: Path, group: str, stated: list[int | None]) -> np.ndarray | None:

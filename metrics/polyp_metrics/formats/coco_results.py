@@ -19,12 +19,11 @@ from polyp_metrics.formats.doubts import count_hits
 from polyp_metrics.formats.json_text import Key, decode
 from polyp_metrics.formats.names import group_and_frame
 from polyp_metrics.formats.reader import AnnotationFiles, FileFormat, Side, already_read
-from polyp_metrics.storage.files import read_text
 
 
 def read_results(path: Path, side: Side, by_stem: bool = False) -> AnnotationFiles:
     """Against COCO truth, `image_id` refers to one of its images. Against any other it is the image's name."""
-    items = decode(path, read_text(path), list[Object], RESULTS.name)
+    items = decode(path, list[Object], RESULTS.name)
     keys, files = column(items, "image_id"), _ultralytics_files(items)
     truth = side.truth
     if truth and isinstance(truth.index, Index) and not side.one_of_many:

@@ -10,7 +10,6 @@ from polyp_metrics.formats.json_text import Key, Positive, as_label, decode, fir
 from polyp_metrics.formats.reader import FileFormat, Side
 from polyp_metrics.formats.records import Record, gather
 from polyp_metrics.formats.timeline import Timeline
-from polyp_metrics.storage.files import read_text
 
 
 class _Object(msgspec.Struct):
@@ -32,8 +31,7 @@ class _Clip(msgspec.Struct):
 
 
 def read_frame_list(path: Path, side: Side) -> Annotations:
-    text = read_text(path)
-    clip = decode(path, text, _Clip, "a list of frames")
+    clip = decode(path, _Clip, "a list of frames")
     frames = [[_record(frame, item) for item in items] for frame, items in enumerate(clip.frames, 1)]
     size = np.array([clip.width, clip.height]) if clip.width and clip.height else None
     timeline = Timeline(numbers=np.arange(1, len(frames) + 1), sizes=size, fps=clip.fps, video=True)

@@ -31,10 +31,9 @@ class _Image(msgspec.Struct):
 
 
 def read_kvasir(path: Path, side: Side) -> Annotations:
-    text = read_text(path)
     expected = "COCO, LabelMe, YouTube-VIS, a list of frames, or Kvasir-SEG's {stem: {height, width, bbox}}"
-    images = decode(path, text, dict[str, _Image], expected)
-    if text.count('"bbox"') > len(images):
+    images = decode(path, dict[str, _Image], expected)
+    if read_text(path).count('"bbox"') > len(images):
         raise InputError(f"{path}: an image, or its bbox list, appears twice")
     frames = [[_record(name, box) for box in image.bbox] for name, image in images.items()]
     sizes = [(image.width, image.height) for image in images.values()]

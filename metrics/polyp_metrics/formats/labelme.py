@@ -16,7 +16,6 @@ from polyp_metrics.formats.notes import NO_AREA
 from polyp_metrics.formats.reader import FrameFiles, FrameFormat, Side
 from polyp_metrics.formats.records import Record
 from polyp_metrics.formats.timeline import Size
-from polyp_metrics.storage.files import read_text
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
@@ -45,7 +44,7 @@ def read_labelme(files: FrameFiles) -> Annotations:
 
 def _read_image(path: Path, side: Side) -> tuple[list[Record], Size]:
     """As in LabelMe's own exports, the shapes with one label and one `group_id` are one object."""
-    image = decode(path, read_text(path), _Image, "LabelMe")
+    image = decode(path, _Image, "LabelMe")
     size = image.image_width, image.image_height
     objects: dict[object, list[_Shape]] = {}
     for position, item in enumerate(image.shapes):

@@ -43,7 +43,7 @@ class Sample:
         """The keys at the top of a JSON file. They take a pass over all of it, which `mentions` does not."""
         from polyp_metrics.formats.json_text import top_level_keys
 
-        return [] if self.is_list else top_level_keys(self.path, read_text(self.path))
+        return [] if self.is_list else top_level_keys(self.path)
 
     def mentions(self, *keys: str) -> bool:
         """Whether one of `keys` holds a list near the start of a JSON file, at any depth."""

@@ -7,7 +7,6 @@ it has, so that is decided from all the rows of a folder together.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -45,7 +44,7 @@ class _Rows:
 
 def read_yolo(files: FrameFiles) -> Annotations:
     side, stated = files.side, files.side.columns
-    timeline = files.timeline(relative=True, measure=partial(yolo_dataset.image_sizes, files.paths))
+    timeline = files.timeline(relative=True, measure=yolo_dataset.measurer(files.paths))
     if stated.in_order and "polygon" not in stated.in_order:
         return read_named_columns(files, timeline)
     text, frames = rows_of(files)

@@ -1,7 +1,9 @@
 """What lies around YOLO's label files: the images, with their sizes, and the names of the classes."""
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from polyp_metrics.errors import InputError
@@ -37,11 +39,15 @@ def unlabelled_images(labels: Sequence[Path]) -> list[Path]:
     ]
 
 
-def image_sizes(labels: Mapping[str, Path], names: Sequence[str]) -> list[Size]:
-    """The size of each named frame, from its image's header."""
-    images = {folder: _images(folder) for folder in {path.parent for path in labels.values()}}
-    paths = (images[labels[name].parent].get(labels[name].stem) if name in labels else None for name in names)
-    return [(None, None) if path is None else _size(path) for path in paths]
+def measurer(labels: Mapping[str, Path]) -> Callable[[Sequence[str]], list[Size]]:
+    """A function that reads the size of each named frame from its image's header."""
+    images = cache(_images)
+
+    def size(name: str) -> Size:
+        path = images(labels[name].parent).get(labels[name].stem) if name in labels else None
+        return (None, None) if path is None else _size(path)
+
+    return lambda names: list(map(size, names))
 
 
 def class_names(root: Path, label: Path) -> dict[str, str]:
@@ -77,6 +83,8 @@ def _images(label_folder: Path) -> dict[str, Path]:
     last = max((position for position, part in enumerate(parts) if part == "labels"), default=None)
     folder = label_folder if last is None else Path(*parts[:last], "images", *parts[last + 1 :])
     folder = folder if folder.is_dir() else label_folder
+    if not any(map(is_image_file, os.listdir(folder))):
+        return {}
     return {path.stem: path for path in list_folder(folder) if is_image_file(path.name)}
 
 

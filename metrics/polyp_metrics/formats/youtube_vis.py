@@ -1,7 +1,6 @@
 """YouTube-VIS: one entry for each track, with a list of masks that has null where the object is absent."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -17,7 +16,6 @@ from polyp_metrics.formats.reader import AnnotationFiles, FileFormat, Side, alre
 from polyp_metrics.formats.records import Record, gather_records
 from polyp_metrics.formats.sample import Sample
 from polyp_metrics.formats.timeline import Timeline
-from polyp_metrics.storage.files import read_text
 
 _NAME = "YouTube-VIS"
 Videos = Mapping[str, tuple[str, Timeline]]
@@ -51,16 +49,15 @@ class _DataSet(msgspec.Struct):
 
 def read_youtube_vis(path: Path, side: Side) -> AnnotationFiles:
     """Frames count from 1. Results refer to the truth's videos by id, and against other truth by name."""
-    text = read_text(path)
-    if not text.lstrip().startswith("["):
-        data = decode(path, text, _DataSet, _NAME)
+    if not Sample(path).is_list:
+        data = decode(path, _DataSet, _NAME)
         videos, names = (
             _videos(path, data.videos),
             {str(item.id): item.name or str(item.id) for item in data.categories},
         )
         groups = already_read(_objects(path, data.annotations, videos, names, side))
         return AnnotationFiles(path, _NAME, groups, class_names=names, index=videos)
-    tracks = decode(path, text, list[_Track], f"{_NAME} results")
+    tracks = decode(path, list[_Track], f"{_NAME} results")
     if side.truth and side.truth.format == _NAME and side.truth.index:
         videos, names = side.truth.index, dict(side.truth.class_names)
     else:
@@ -105,8 +102,7 @@ def _objects(
                 rows[key][0].append(Record(place, box, track.score, label, number, mask, ignored))
                 rows[key][1].append(frame + 1)
     return {
-        name: replace(gather_records(*rows[key], "xywh", timeline, path, "track"), timeline=timeline)
-        for key, (name, timeline) in videos.items()
+        name: gather_records(*rows[key], "xywh", timeline, path, "track") for key, (name, timeline) in videos.items()
     }
 
 

@@ -14,7 +14,7 @@ from polyp_metrics.matching.overlaps import Overlaps, frame_rows, run_starts
 
 TIE = 1e-13
 """Matchings whose totals are closer than this share of the largest weight are left to `match_whole_frame`."""
-_MOST_SEARCHED = 2_000
+MOST_SEARCHED = 2_000
 _MOST_STATES = 64
 _MOST_ROUNDS = 20
 _EDGES_AT_ONCE = 50_000  # Small enough to stay in the processor's cache.
@@ -36,7 +36,7 @@ def match_frames(
         parts.append(still_open + part.start)
     open_edges = np.concatenate(parts)
     for group in np.split(open_edges, run_starts(frames[open_edges]))[1:]:
-        best = search_matching(edge_list(group, edges.truth, edges.predicted, weights), margin)
+        best = _search_few(group, edges.truth, edges.predicted, weights, margin)
         if best is None:
             frame = int(frames[group[0]])
             span = frame_rows(frames, frame)
@@ -50,7 +50,7 @@ def best_total(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> in
     """The greatest total of whole-number `weights` that a matching reaches."""
     chosen, open_edges = settle_by_dominance(rows, columns, weights.astype(np.float64), 0)
     total = int(weights[chosen].sum())
-    if (rest := search_matching(edge_list(open_edges, rows, columns, weights), 0)) is not None:
+    if (rest := _search_few(open_edges, rows, columns, weights, 0)) is not None:
         return total + int(weights[rest].sum())
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import min_weight_full_bipartite_matching
@@ -58,7 +58,7 @@ def best_total(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> in
     rows, columns = (np.unique(side[open_edges], return_inverse=True)[1] for side in (rows, columns))
     # The solver matches every row, so each gets a spare column. It takes 0 for no edge, so each weight gains 1.
     spare = np.arange(rows.max() + 1)
-    positions = np.array([[*rows, *spare], [*columns, *(columns.max() + 1 + spare)]], np.int32)
+    positions = np.hstack([[rows, columns], [spare, columns.max() + 1 + spare]], dtype=np.int32)
     graph = csr_array((np.concatenate([weights[open_edges] + 1.0, np.ones(len(spare))]), tuple(positions)))
     return total + round(graph[min_weight_full_bipartite_matching(graph, maximize=True)].sum()) - len(spare)
 
@@ -94,7 +94,7 @@ def edge_list(numbers: np.ndarray, rows: np.ndarray, columns: np.ndarray, weight
 
 def search_matching(edges: Sequence[Edge], margin: float) -> list[int] | None:
     """The edge numbers of the best matching. None if it leads by less than `margin`, or is too costly to search for."""
-    if len(edges) > _MOST_SEARCHED:
+    if len(edges) > MOST_SEARCHED:
         return None
     chosen: list[int] = []
     for rows in _connected_rows(edges):
@@ -127,6 +127,13 @@ def match_whole_frame(
     matched_rows, matched_columns = linear_sum_assignment(-matrix)
     partner[matched_rows] = matched_columns
     return partner[rows] == columns
+
+
+def _search_few(
+    numbers: np.ndarray, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, margin: float
+) -> list[int] | None:
+    """`search_matching`, without first making Python objects of more edges than it would search."""
+    return None if len(numbers) > MOST_SEARCHED else search_matching(edge_list(numbers, rows, columns, weights), margin)
 
 
 def _connected_rows(edges: Sequence[Edge]) -> Iterator[list[list[Edge]]]:

@@ -11,6 +11,9 @@ from polyp_metrics.formats.annotations import MAX_OBJECTS_PER_FRAME, Annotations
 
 EPSILON = float(np.finfo(np.float64).eps)
 MAX_PAIRS = 50_000_000
+PAIRS_ALWAYS_ALLOWED = 4_000_000
+PAIRS_FOR_EACH_OBJECT = 20
+"""Beyond what is always allowed, pairs may grow with the input, so that a small file cannot need much memory."""
 _CANDIDATES_AT_ONCE = 100_000  # Small enough to stay in the processor's cache.
 
 
@@ -47,10 +50,14 @@ def find_overlaps(truth: Annotations, predicted: Annotations, *, corner_areas: b
     else:
         batches = _mask_overlaps(truth, predicted, is_region)
     parts, total = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))], 0
+    limit = min(max(PAIRS_ALWAYS_ALLOWED, PAIRS_FOR_EACH_OBJECT * (len(truth) + len(predicted))), MAX_PAIRS)
     for batch in batches:
         parts.append(batch)
-        if (total := total + len(batch[0])) > MAX_PAIRS:
-            raise InputError(f"{predicted.source}: over the limit of {MAX_PAIRS:,} overlapping pairs in one video")
+        if (total := total + len(batch[0])) > limit:
+            raise InputError(
+                f"{predicted.source}: over the limit of {limit:,} overlapping pairs in one video; "
+                "apply non-maximum suppression or a score threshold first"
+            )
     return Overlaps(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -128,6 +135,9 @@ def _mask_overlaps(
         rows, columns = frame_rows(truth.frames, frame), frame_rows(predicted.frames, frame)
         if len({tuple(mask["size"]) for mask in (*truth.masks[rows], *predicted.masks[columns])}) > 1:
             predicted.refuse(columns.start, f"the masks of frame {frame} are not all of one size")
-        matrix = rle.overlap_matrix(predicted.masks[columns], truth.masks[rows], is_region[rows])
-        t, p = np.nonzero(matrix > 0)
-        yield t + rows.start, p + columns.start, matrix[t, p]
+        step = _CANDIDATES_AT_ONCE // (columns.stop - columns.start) + 1
+        for start in range(rows.start, rows.stop, step):
+            part = slice(start, min(start + step, rows.stop))
+            matrix = rle.overlap_matrix(predicted.masks[columns], truth.masks[part], is_region[part])
+            t, p = np.nonzero(matrix > 0)
+            yield t + start, p + columns.start, matrix[t, p]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyp_metrics.matching.assignment import TIE, edge_list, match_whole_frame, search_matching
+from polyp_metrics.matching.assignment import MOST_SEARCHED, TIE, edge_list, match_whole_frame, search_matching
 from polyp_metrics.matching.overlaps import EPSILON, Overlaps, frame_rows, run_starts
 from polyp_metrics.tracking.scene import MATCH_IOU, Scene
 
@@ -61,10 +61,16 @@ def _settle_contests(scene: Scene, edges: Overlaps, links: np.ndarray, uncontest
     contested = np.flatnonzero(~uncontested)
     for group in np.split(contested, run_starts(frames[contested]))[1:]:
         kept = group[matched[earlier[group]]]
+        free = group
+        if len(group) > MOST_SEARCHED:
+            taken = np.isin(edges.truth[group], edges.truth[kept]) | np.isin(
+                edges.predicted[group], edges.predicted[kept]
+            )
+            free = group[~taken][: MOST_SEARCHED + 1]  # One more than that is enough to rule out a search.
         rows, columns = set(edges.truth[kept].tolist()), set(edges.predicted[kept].tolist())
-        candidates = edge_list(group, edges.truth, edges.predicted, edges.iou)
-        free = [edge for edge in candidates if edge[1] not in rows and edge[2] not in columns]
-        if (best := search_matching(free, TIE * _CONTINUITY_BONUS)) is not None:
+        candidates = edge_list(free, edges.truth, edges.predicted, edges.iou)
+        open_edges = [edge for edge in candidates if edge[1] not in rows and edge[2] not in columns]
+        if (best := search_matching(open_edges, TIE * _CONTINUITY_BONUS)) is not None:
             matched[kept.tolist() + best] = True
         else:
             frame = int(frames[group[0]])
