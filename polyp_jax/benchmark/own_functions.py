@@ -2,7 +2,9 @@
 
 import hashlib
 import inspect
+import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +13,7 @@ import numpy as np
 from polyp_jax.benchmark.draws import Draw, Recipe
 from polyp_jax.benchmark.own_names import own_edit, own_variant
 from polyp_jax.editing.change import Edit
+from polyp_jax.editing.scene import CannotEdit
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.arrays import as_numpy
 from polyp_metrics.interop.plugins import blamed_on
@@ -19,16 +22,20 @@ Function = Callable[..., Any]
 
 _OFFERED = ("mask", "view", "level", "seed")
 _LEVELS = range(1, 6)
+_ONE_AT_A_TIME = threading.Lock()  # A function may well seed a global generator, or run a network.
 
 
 def function_recipes(name: str, function: Function) -> list[Recipe]:
     """The function gets the frame, and those of `mask`, `view`, `level` and `seed` that it names.
 
-    One that takes a `level` is a ladder of five, unless its name gives the level.
+    One that takes a `level` is a ladder of five, unless its name gives the level. One that takes a `draw`
+    is a recipe's plan. It may use the editor, so it is compared with `control`.
     """
-    wanted = _parameters(name, function)
+    first, wanted = _parameters(name, function)
     variant = partial(own_variant, description=f"the frame as {name} edits it", digest=_digest(function))
     named = variant(name)
+    if first == "draw":
+        return [Recipe(replace(named, compared_with="control"), lambda draw: _guarded(name, draw, function, draw))]
     if "level" in wanted and isinstance(named.level, str):
         raise InputError(f"{name}: the function takes a level, so its name must end in a number, or have no hyphen")
     ladder = "level" in wanted and named.level is None
@@ -38,16 +45,17 @@ def function_recipes(name: str, function: Function) -> list[Recipe]:
     ]
 
 
-def _parameters(name: str, function: Function) -> list[str]:
+def _parameters(name: str, function: Function) -> tuple[str, list[str]]:
+    """The first one's name, and those of the others that we can give."""
     try:
-        _, *others = inspect.signature(function).parameters.values()
+        first, *others = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):  # A compiled function does not say.
-        return []
+        return "", []
     for each in others:
         needed = each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         if needed and each.name not in _OFFERED:
             raise InputError(f"{name}: after the frame, an edit can take {', '.join(_OFFERED)}; not {each.name}")
-    return [each.name for each in others if each.name in _OFFERED]
+    return first.name, [each.name for each in others if each.name in _OFFERED]
 
 
 def _digest(function: Function) -> str:
@@ -58,12 +66,20 @@ def _digest(function: Function) -> str:
         return ""
 
 
+def _guarded(name: str, draw: Draw, function: Function, argument: object) -> Any:
+    with _ONE_AT_A_TIME, blamed_on(f"{name} failed on {draw.id}"):
+        try:
+            return function(argument)
+        except CannotEdit as reason:
+            rejection = reason
+    raise rejection
+
+
 def _call(function: Function, wanted: list[str], name: str, level: object, draw: Draw) -> Edit:
     scene = draw.scene
     # NumPy's older generators, which many libraries use, take 32 bits.
     offered = {"mask": scene.mask.copy(), "view": scene.view.copy(), "level": level, "seed": draw.seed % 2**32}
-    with blamed_on(f"{name} failed on {draw.id}"):
-        result = function(scene.image.copy(), **{key: offered[key] for key in wanted})
+    result = _guarded(name, draw, partial(function, **{key: offered[key] for key in wanted}), scene.image.copy())
     pair = result if isinstance(result, tuple) and len(result) == 2 else (result, scene.mask)
     image, mask = (as_numpy(each, f"what {name} returned for {draw.id}") for each in pair)
     if (image.dtype, image.shape) != (np.uint8, scene.image.shape):

@@ -25,10 +25,12 @@ def own_variant(name: str, description: str, digest: str) -> Variant:
 
 def with_own_controls(recipes: Sequence[Recipe]) -> list[Recipe]:
     """Each edit of the kind `smoke` is compared with `control-smoke`, if that is among them."""
-    controls = {each.variant.level: each.variant.name for each in recipes if each.variant.role == "control"}
+    names = {recipe.variant.name for recipe in recipes}
     return [
-        replace(each, variant=replace(each.variant, compared_with=controls.get(each.variant.kind, "real")))
-        for each in recipes
+        replace(recipe, variant=replace(recipe.variant, compared_with=control))
+        if (control := f"control-{recipe.variant.kind}") in names
+        else recipe
+        for recipe in recipes
     ]
 
 

@@ -31,6 +31,8 @@ def make_samples(
             yield replace(sample, verdict="rejected", reason=str(edit)), None
             continue
         _check_edit(edit, variant.name, draw.scene)
+        if outcome.change and outcome.change.moves and not edit.mask.any():
+            edit = replace(edit, fault="the editor removed the polyp, and did not put it back")
         if variant.role != "real":
             removed = outcome.change.remove if outcome.change else edit.hole
             area = removed if variant.region == "hole" and removed is not None else edit.mask

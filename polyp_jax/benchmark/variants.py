@@ -43,7 +43,8 @@ def choose_recipes(
         else:
             derived += _own_recipes(each, frames)
     own += with_own_controls(derived)
-    names |= {LADDER_VARIANTS[name].compared_with for name in names & LADDER_VARIANTS.keys()}
+    with_controls = [*(BUILT_IN[name] for name in names & LADDER_VARIANTS.keys()), *derived]
+    names |= {recipe.variant.compared_with for recipe in with_controls}
     recipes = {name: recipe for name, recipe in BUILT_IN.items() if name in names}
     for recipe in own:
         if recipes.setdefault(recipe.variant.name, recipe) is not recipe:

@@ -27,7 +27,7 @@ BLOTCHY = "a blotchy fill"
 _LEAST_IN_VIEW = 0.5  # of the area that the moved polyps would have in an endless frame
 _MOST_LIKENESS = 0.6
 _MOST_STEP = 5.0  # levels
-_LEAST_DETAIL = 0.5
+LEAST_DETAIL = 0.5
 _MOST_BLOTCH = 3.0
 
 # At 512 px.
@@ -52,7 +52,7 @@ def find_fault(scene: Scene, edit: Edit) -> str | None:
         return LEFT_BEHIND
     if look.step > _MOST_STEP:
         return SEAM
-    if look.detail < _LEAST_DETAIL:
+    if look.detail < LEAST_DETAIL:
         return FLAT
     return BLOTCHY if look.blotch > _MOST_BLOTCH else None
 
