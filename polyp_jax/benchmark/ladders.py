@@ -1,5 +1,6 @@
 """How the ladders of the full suite are made, and their controls."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -7,21 +8,20 @@ import cv2
 import numpy as np
 
 from polyp_jax.benchmark.draws import Draw, Plan, Recipe
-from polyp_jax.data.fill import smooth_fill
 from polyp_jax.data.holes import sham_polyp
-from polyp_jax.data.pixels import dilate, to_image, to_pixels
+from polyp_jax.data.pixels import dilate
 from polyp_jax.editing.change import Change, Edit
 from polyp_jax.editing.checks import OUT_OF_VIEW, mostly_out_of_view
 from polyp_jax.editing.fading import faded
 from polyp_jax.editing.geometry import moved_masks, nudged, translated
 from polyp_jax.editing.hiding import hidden
+from polyp_jax.editing.ink import with_text, without_text
 from polyp_jax.editing.pictures import PICTURE_EDITS, PictureEdit
 from polyp_jax.editing.places import Places
 from polyp_jax.editing.scene import CannotEdit
 from polyp_metrics.storage.variants import AMOUNTS, LADDER_VARIANTS, Variant
 
 _RING = 0.18  # of the polyp's radius: such a ring has the area of the fill at 30%, and the width of the fill at 50%
-_INK = 25  # levels by which a glyph is brighter than its ground
 
 
 def scale(per_cent: int, draw: Draw) -> Change:
@@ -58,22 +58,16 @@ def control_hide(draw: Draw) -> Edit:
     scene = draw.scene
     scene.check_editable()
     red = cv2.medianBlur(scene.image[..., 0].copy(), 2 * round(8 * scene.unit) + 1)
-    for room in (scene.tissue & (red > np.median(red[scene.mask]) / 2), scene.tissue):
-        if (place := sham_polyp(scene.mask, room, draw.rng())).any():
-            return hidden(scene, place, AMOUNTS["hide"][-1] / 100, draw.seed)
+    lit, rng = scene.tissue & (red > np.median(red[scene.mask]) / 2), draw.rng()
+    for room in (lit, lit, scene.tissue, scene.tissue):
+        with suppress(CannotEdit):
+            return hidden(scene, sham_polyp(scene.mask, room, rng), AMOUNTS["hide"][-1] / 100, draw.seed)
     raise CannotEdit("the polyp leaves no room for a fold on healthy tissue")
 
 
 def picture(edit: PictureEdit, level: int, draw: Draw) -> Edit:
-    """The processor prints its text after the lens and the sensor, so the text is lifted off and then put back."""
-    scene = draw.scene
-    if not scene.text.any():
-        return Edit(edit(scene.image, scene.view, level, draw.seed), scene.mask)
-    ground = to_image(scene.borderless)
-    ink = scene.text & ((scene.image.astype(np.int16) - ground).max(-1) > _INK)
-    lifted = dilate(ink, 1.5 * scene.unit) & scene.view & ~scene.mask
-    bare = np.where(lifted[..., None], to_image(smooth_fill(to_pixels(scene.image), scene.view & ~lifted)), scene.image)
-    return Edit(np.where(ink[..., None], scene.image, edit(bare, scene.view, level, draw.seed)), scene.mask)
+    scene, (bare, ink) = draw.scene, without_text(draw.scene)
+    return Edit(with_text(scene, edit(bare, scene.view, level, draw.seed), ink), scene.mask)
 
 
 def _plan(variant: Variant) -> Plan:

@@ -33,7 +33,13 @@ def faded(scene: Scene, share: float) -> Image:
     weight = (
         share * reach * np.maximum(wall, inside * np.sqrt(wall)) * (1 - shine(light, np.maximum(base, np.exp(around))))
     )
-    edited = light * np.exp(weight[..., None] * (around - np.log(base))) - np.float32(_FLOOR)
+    # Overexposed tissue has no colour to change. The edit eases off towards it, or it would stand out as a patch.
+    weight *= np.clip(1 - 2.5 * cv2.blur(whiteness(scene.image), (round(4 * margin) | 1,) * 2) ** 1.5, 0, 1)
+    difference = around - np.log(base)
+    # A polyp that stands against the lumen keeps that much of its own shading, or it would look cut from paper.
+    shading = difference.mean(-1) - difference[polyp].mean()
+    difference -= (shading * min(1, 2 * np.mean(wall[zone & scene.view & ~polyp] < 0.5)))[..., None].astype(np.float32)
+    edited = light * np.exp(weight[..., None] * difference) - np.float32(_FLOOR)
     return np.where((zone & scene.view & ~scene.text)[..., None], to_levels(edited), scene.image)
 
 

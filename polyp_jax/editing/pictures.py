@@ -75,10 +75,12 @@ def glare(image: Image, view: Mask, level: int, seed: int) -> Image:
     for size, weight in ((0.1, 0.45), (0.035, 0.35), (0.014, 0.3), (0.006, 0.22)):
         facing += weight * smooth_noise(view.shape, size * width, rng)
     above = facing - np.float32(np.quantile(facing[view], 1 - share))
-    mirrored = np.clip(1 + above / 0.3, 0, 1.5) ** 3
+    mirrored = np.clip(1 + above / 0.3, 0, 1.5) ** 3 * np.clip(coarse / 0.35, 0.25, 1)  # Far walls get little light.
     core, bloom = (blur_within(mirrored, view, width * size) for size in (0.0012, 0.02))
     lit = light * (1 + 0.4 * bloom[..., None]) + (0.4 * core + 0.06 * bloom)[..., None]
-    return _in_view(to_levels(lit), image, view)
+    highlights = light[view & (whiteness(image) > 0)]
+    white = np.quantile(highlights, 0.8, axis=0).astype(np.float32) if len(highlights) else np.float32(1)  # the scope's
+    return _in_view(to_levels(np.minimum(lit, np.maximum(light, white))), image, view)
 
 
 def noise(image: Image, view: Mask, level: int, seed: int) -> Image:

@@ -19,7 +19,8 @@ _CELLS = 128  # places lie on a grid with this many along the frame's long side
 # Shares of the distance from the view's centre to its edge.
 _CENTRE, _PERIPHERY, _SAME_DISTANCE = 0.25, 0.55, 0.05
 # In stops, from the light of the polyp's own place.
-_DARK, _DARK_ENOUGH, _SAME_LIGHT = -2.0, -1.0, 1.0
+_DARKEST, _DARK, _DARK_ENOUGH, _SAME_LIGHT = -2.5, -1.8, -1.0, 0.6
+_ROUGHEST = 0.8  # stops across a place; a polyp there would straddle the edge of the lumen
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,9 @@ class Places:
 
     def dark(self) -> Offset:
         """A wall in the shade, about as far from the centre. In the black of the lumen a polyp would float."""
+        allowed = (self.stops >= _DARKEST) & (self.stops <= _DARK_ENOUGH) & (self.roughness <= _ROUGHEST)
         cost = 0.5 * np.abs(self.stops - _DARK) + self.roughness + 3 * np.abs(self.distance - self.own_distance)
-        return self._best(
-            cost, self.stops <= _DARK_ENOUGH, "no place that the polyp fits in has half its light or less"
-        )
+        return self._best(cost, allowed, "no evenly shaded wall with half its light or less has room for the polyp")
 
     def alike(self) -> Offset:
         """As far from the centre and as well lit as its own place, and as clear of that place as can be."""

@@ -11,7 +11,7 @@ from polyp_jax.data.synthetic import write_synthetic
 from polyp_jax.editing.geometry import moved_masks
 from polyp_jax.editing.light import to_light
 from polyp_jax.editing.scene import Scene
-from polyp_metrics import InputError
+from polyp_metrics import InputError, read_result
 from polyp_metrics.formats.images import read_frame, read_mask
 from polyp_metrics.storage.manifest import image_path, mask_path
 
@@ -108,7 +108,7 @@ def test_a_level_that_a_frame_cannot_show_is_rejected(name, scene, cause):
 def test_a_fade_takes_the_stated_share_of_the_contrast_and_keeps_the_grain(level, share):
     scene, core = scene_with(disc(120, 100, 25), shaded=False), disc(120, 100, 18)
     edit = plan(f"fade-{level}", scene)
-    before, after = (np.log(to_light(each)[..., 1]) for each in (scene.image, edit.image))
+    before, after = (np.log(to_light(each)[..., 1] + 1e-6) for each in (scene.image, edit.image))
     tissue = before[disc(50, 100, 18)].mean()
     assert (after[core].mean() - tissue) / (before[core].mean() - tissue) == pytest.approx(1 - share, abs=0.03)
     assert np.corrcoef(before[core], after[core])[0, 1] > 0.8
@@ -147,12 +147,20 @@ def test_printed_text_is_not_smeared_with_the_picture():
     assert cv2.absdiff(edit.image, image).max() <= 26
 
 
+@pytest.mark.slow
 def test_the_full_suite_ends_with_a_report(tmp_path, command):
-    write_synthetic(data := tmp_path / "data", 1, 96, 120)
-    status, _, errors = command("run", data, "--out", tmp_path / "out", "--suite", "full", "--editor", "paste")
+    write_synthetic(data := tmp_path / "data", 2)
+    status, _, errors = command("run", data, "--out", tmp_path / "out", "--suite", "full")
     assert status == 0, errors
-    assert "defocus" in (tmp_path / "out/report.html").read_text()
-    bench, frame = tmp_path / "out/benchmark", "synthetic-0"
+    scores = read_result(tmp_path / "out/report.json").groups["unet"]
+    assert all(scores[name]["net_drop"] is not None for name in ("scale-30", "relocate-centre", "hide-3", "glare-5"))
+
+
+def test_the_full_suite_is_built(tmp_path, command):
+    write_synthetic(data := tmp_path / "data", 1, 96, 120)
+    bench, frame = tmp_path / "bench", "synthetic-0"
+    status, _, errors = command("build", data, "--out", bench, "--suite", "full", "--editor", "paste")
+    assert status == 0, errors
     real = read_mask(mask_path(bench, "real", frame)).sum()
     for name, area in (("scale-50", 0.25), ("scale-150", 2.25), ("control-fill", 1), ("hide-4", 0.4), ("noise-5", 1)):
         assert read_mask(mask_path(bench, name, frame)).sum() / real == pytest.approx(area, rel=0.1)
