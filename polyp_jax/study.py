@@ -10,7 +10,7 @@ from polyp_jax.benchmark.predictor import check_prediction_folder, predict, segm
 from polyp_jax.benchmark.variants import Variants
 from polyp_jax.data.synthetic import write_synthetic
 from polyp_jax.editing.change import Method
-from polyp_jax.editing.editor import Editor
+from polyp_jax.editing.editor import Editor, Precision
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.formats.datasets import find_frames
@@ -34,6 +34,7 @@ def run(
     seed: int = 0,
     model: Folder | Editor | None = None,
     editor: str | Method | None = None,
+    precision: Precision | None = None,
     view: Folder | None = None,
     checks: bool = True,
     clusters: Folder | None = None,
@@ -68,6 +69,7 @@ def run(
         seed=seed,
         model=model,
         editor=editor,
+        precision=precision,
         view=view,
         checks=checks,
         notes=notes,

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +12,13 @@ from polyp_jax.editing.change import Edit
 from polyp_jax.editing.scene import CannotEdit
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.datasets import Frame, read_image_and_mask
+from polyp_metrics.formats.folder_names import is_frame_folder, is_mask_folder
 from polyp_metrics.formats.images import describe_size, read_frame
-from polyp_metrics.formats.names import IMAGE_FOLDERS, MASK_FOLDERS
-from polyp_metrics.formats.pairing import images_by_stem, named_subfolder, pair_by_name, without_tags
+from polyp_metrics.formats.pairing import images_by_stem, without_tags
 from polyp_metrics.storage.files import list_folder
 
 _Files = tuple[Path, Path | None]  # a frame, and its mask if that changed
+_DEEPEST = 4  # levels of sub-folders
 
 
 def folder_recipe(name: str, folder: Path, frames: Sequence[Frame]) -> Recipe:
@@ -47,39 +48,38 @@ def _read(found: Mapping[str, _Files], draw: Draw) -> Edit:
 
 
 def _pair(folder: Path, frames: Sequence[Frame]) -> tuple[dict[str, _Files], list[Path]]:
-    """The files of each frame, by id; and those of no frame. A data set may have a sub-folder with its name."""
-    inner = {path.name: path for path in list_folder(folder) if path.is_dir()}
-    groups: dict[Path, list[Frame]] = {folder: []}
-    for frame in frames:
-        groups.setdefault(inner.get(frame.dataset, folder), []).append(frame)
-    found: dict[str, _Files] = {}
-    spare = [
-        file
-        for name, path in inner.items()
-        if path not in groups and name.lower() not in (*IMAGE_FOLDERS, *MASK_FOLDERS)
-        for file in _images(path).values()
-    ]
-    for place, own in groups.items():
-        files, mask_folder = _images(place), named_subfolder(place, MASK_FOLDERS)
-        images = _by_id(own, files)
-        masks = _by_id(own, images_by_stem(mask_folder)) if mask_folder else {}
-        if mask_folder and (bare := [path.name for key, path in images.items() if key not in masks]):
-            raise InputError(
-                f"{mask_folder}: has no mask for {abridge(bare)}; give a mask for every frame, or for none"
-            )
-        found |= {key: (path, masks.get(key)) for key, path in images.items()}
-        spare += sorted(set(files.values()) - set(images.values()))
-    return found, spare
+    """The files of each frame, by id; and those of no frame. Sub-folders may be named after data sets or clips."""
+    files: dict[bool, dict[str, Path]] = {False: {}, True: {}}
+    for parts, path in _walk(folder):
+        plain = [part for part in parts[:-1] if not (is_frame_folder(part) or is_mask_folder(part))]
+        name, is_mask = "__".join((*plain, parts[-1])), any(map(is_mask_folder, parts[:-1]))
+        if (other := files[is_mask].setdefault(name, path)) != path:
+            raise InputError(f"{other} and {path} are both for the frame {name}; keep one of them")
+    images, masks = (_by_id(frames, files[is_mask]) for is_mask in (False, True))
+    if files[True] and (bare := [path.name for key, path in images.items() if key not in masks]):
+        raise InputError(f"{folder}: has no mask for {abridge(bare)}; give a mask for every frame, or for none")
+    spare = sorted(set(files[False].values()) - set(images.values()))
+    return {key: (path, masks.get(key)) for key, path in images.items()}, spare
 
 
-def _images(folder: Path) -> dict[str, Path]:
-    return images_by_stem(named_subfolder(folder, IMAGE_FOLDERS) or folder)
+def _walk(folder: Path, above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Path]]:
+    yield from (((*above, stem), path) for stem, path in images_by_stem(folder).items())
+    for inner in list_folder(folder) if len(above) < _DEEPEST else ():
+        if inner.is_dir():
+            yield from _walk(inner, (*above, inner.name))
 
 
-def _by_id(frames: Collection[Frame], files: Mapping[str, Path]) -> dict[str, Path]:
-    stems = {frame.id: frame.stem for frame in frames}
-    found = pair_by_name(stems, without_tags({*stems, *stems.values()}, files), alias=stems.__getitem__).found
+def _by_id(frames: Sequence[Frame], files: Mapping[str, Path]) -> dict[str, Path]:
+    names = {frame.id: _names(frame) for frame in frames}
+    files = without_tags({name for own in names.values() for name in own}, files)
+    found = {key: paths[0] for key, own in names.items() if (paths := [files[name] for name in own if name in files])}
     if shared := [path for path, count in Counter(found.values()).items() if count > 1]:
-        ids = " and ".join(key for key, path in found.items() if path == shared[0])
+        ids = " and ".join([key for key, path in found.items() if path == shared[0]][:2])
         raise InputError(f"{shared[0]}: has the name of both {ids}; put it in a sub-folder named after its data set")
     return found
+
+
+def _names(frame: Frame) -> list[str]:
+    """What a file for the frame may be called, from the fullest name to the bare stem."""
+    above = frame.id.removesuffix(frame.stem).split("__")[:-1] or [frame.dataset]
+    return ["__".join((*above[start:], frame.stem)) for start in range(len(above) + 1)]

@@ -2,8 +2,8 @@
 
 import hashlib
 import inspect
-import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,7 +22,8 @@ Function = Callable[..., Any]
 
 _OFFERED = ("mask", "view", "level", "seed")
 _LEVELS = range(1, 6)
-_ONE_AT_A_TIME = threading.Lock()  # A function may well seed a global generator, or run a network.
+# One call at a time, since a function may seed a global generator. A lock would stall the editor's batches if it edits.
+_CALLER = ThreadPoolExecutor(1)
 
 
 def function_recipes(name: str, function: Function) -> list[Recipe]:
@@ -67,9 +68,9 @@ def _digest(function: Function) -> str:
 
 
 def _guarded(name: str, draw: Draw, function: Function, argument: object) -> Any:
-    with _ONE_AT_A_TIME, blamed_on(f"{name} failed on {draw.id}"):
+    with blamed_on(f"{name} failed on {draw.id}"):
         try:
-            return function(argument)
+            return _CALLER.submit(function, argument).result()
         except CannotEdit as reason:
             rejection = reason
     raise rejection

@@ -17,6 +17,7 @@ from polyp_jax.editing.change import Edit, Method
 from polyp_jax.editing.editor import METHOD_VERSION, Editor, check_request, editor_for
 from polyp_jax.editing.geometry import Shift
 from polyp_jax.editing.scene import CannotEdit, Scene
+from polyp_jax.editing.turns import side_by_side
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import read_image_and_mask
@@ -67,7 +68,9 @@ def sweep(
     except InputError as error:
         raise InputError(f"{mask}: {error}") from error
     models, chosen = load_segmenters(segmenters), editor_for(model, editor)
-    steps = [_step(label, *make_edits(chosen, plan, [Draw(scene, (seed,))])) for label, plan in plans.items()]
+    steps = side_by_side(
+        lambda label: _step(label, *make_edits(chosen, plans[label], [Draw(scene, (seed,))])), [*plans]
+    )
     made = {step.label: step.edit for step in steps if step.edit}
     marked = {each.name: {label: _marked(each, edit, image) for label, edit in made.items()} for each in models}
     dice = {

@@ -78,7 +78,7 @@ def run(
     from polyp_metrics.cli.robustness import print_report
 
     chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame, precision=precision)
-    with Bars() as bars:
+    with Bars(chosen.describe()) as bars:
         names = tuple(segmenter or ["unet"])
         result = polyp_jax.run(
             data,
@@ -121,7 +121,7 @@ def build(
     join_hosts(coordinator, num_processes, process_id)
     chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame, precision=precision)
     try:
-        with Bars() as bars:
+        with Bars(chosen.describe()) as bars:
             manifest = polyp_jax.build(
                 data,
                 out,

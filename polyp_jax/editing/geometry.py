@@ -116,6 +116,8 @@ def _anchors(polyp: Polyp) -> np.ndarray:
 
 def _exposure(scene: Scene, polyp: Polyp, move: PolypMove) -> int:
     """How many pixels of the cut side the move brings into mid-frame."""
+    if not polyp.cut:
+        return 0
     matrix = np.array(move.matrix)
     before, after = polyp.cut_side, np.rint(polyp.cut_side @ matrix[:, :2].T + matrix[:, 2]).astype(int)
     in_frame = ((after >= 0) & (after < scene.mask.shape[::-1])).all(1)

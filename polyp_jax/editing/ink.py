@@ -1,22 +1,18 @@
 """The processor prints its text after the lens and the sensor. So it is lifted off before an edit, and put back."""
 
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
 from polyp_jax.data.fill import smooth_fill
 from polyp_jax.data.pixels import Image, Mask, dilate, to_image, to_pixels
 from polyp_jax.editing.scene import Scene
+from polyp_jax.editing.turns import once
 
 _INK = 25  # levels by which a glyph is brighter than its ground
-_lifted: WeakKeyDictionary[Scene, tuple[Image, Mask]] = WeakKeyDictionary()  # some fifty edits of a frame need it
 
 
 def without_text(scene: Scene) -> tuple[Image, Mask]:
     """The frame with tissue in place of the glyphs, and the glyphs."""
-    if scene not in _lifted:
-        _lifted[scene] = _lift(scene) if scene.text.any() else (scene.image, scene.text)
-    return _lifted[scene]
+    return once(scene.shared, "without text", lambda: _lift(scene)) if scene.text.any() else (scene.image, scene.text)
 
 
 def _lift(scene: Scene) -> tuple[Image, Mask]:

@@ -1,8 +1,8 @@
 """How well the editor makes each level of the polyp ladders, and which levels must carry a caveat.
 
-    python tools/quality/bench_ladders.py DATA/polyps/train --held-out --frames 77 --sheets runs/ladders
+    python tools/quality/bench_ladders.py DATA/polyps/train --held-out --frames 40 --sheets runs/ladders
 
-It looks at pixels alone, and at no segmenter. It also tries levels beyond the suite's. docs/ladders.md explains the table.
+It looks at pixels alone, and at no segmenter. It also tries levels beyond the suite's. See docs/ladders.md.
 """
 
 from collections import defaultdict
