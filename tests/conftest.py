@@ -30,7 +30,7 @@ def random_model(tmp_path_factory):
     Its fills are noise, so build with `checks=False`.
     """
     from polyp_jax.models.networks import shapes_of
-    from polyp_jax.training.settings import PRESETS
+    from polyp_jax.training.presets import PRESETS
     from polyp_jax.weights.folder import Weights, write_weights
 
     folder, rng = tmp_path_factory.mktemp("models") / "random", np.random.default_rng(0)

@@ -14,9 +14,10 @@ from polyp_jax.data.store import TrainingFrame
 from polyp_jax.data.synthetic import synthetic_frame
 from polyp_jax.diffusion.schedule import Schedule
 from polyp_jax.models.networks import assemble, shapes_of
-from polyp_jax.training.batches import draw_example, stack
-from polyp_jax.training.objectives import OBJECTIVES
-from polyp_jax.training.settings import PRESETS
+from polyp_jax.training.batches import row_fields, stack
+from polyp_jax.training.objectives import OBJECTIVES, with_pixels
+from polyp_jax.training.presets import PRESETS
+from polyp_jax.weights.folder import DENOISERS
 
 # NumPy would broadcast this view of one row, and give a wrong hole with no error.
 WRONG_CALL = "polyp_hole(np.ones((20, 30), bool), np.ones((1, 30), bool))"
@@ -44,11 +45,12 @@ def test_each_stage_has_a_loss_for_each_row_and_a_sheet_of_crops(stage):
     settings, objective = PRESETS["tiny"][stage], OBJECTIVES[stage]
     image, polyp = synthetic_frame(0, 64, 80)
     frame = TrainingFrame(image, polyp, image.max(-1) > 0)
-    batch = stack(draw_example(frame, objective.draw, settings, 0, row) for row in range(2))
+    batch = stack([objective.draw(frame, settings.framing, np.random.default_rng(0)) | row_fields(0, 0, 0, 2)] * 2)
     configs = settings.network, PRESETS["tiny"]["autoencoder"].network
 
     def loss_and_sheet(arrays, batch):
-        networks = list(map(assemble, configs, arrays))
+        network, autoencoder = map(assemble, configs, arrays)
+        networks, batch = (network, autoencoder if stage in DENOISERS else {}), with_pixels(batch)
         return objective.loss(*networks, batch, settings), objective.preview(*networks, batch, settings)
 
     loss, sheet = jax.eval_shape(loss_and_sheet, list(map(shapes_of, configs)), batch)

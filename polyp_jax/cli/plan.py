@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 def plan(
     topology: Annotated[str, typer.Option(metavar="NAME", help="The chip and the slice, such as v5e:2x4.")],
+    slices: Annotated[int, typer.Option(metavar="N", min=1, help="How many such slices train together.")] = 1,
     preset: Preset = "paper",
     stage: Annotated[str, typer.Option(metavar="NAME", help="The stage whose step is compiled.")] = "background",
     batch_size: BatchSize = None,
@@ -33,7 +34,14 @@ def plan(
     from polyp_jax.training import planning
 
     result = planning.plan(
-        topology, stage, preset=preset, batch_size=batch_size, config=config, mesh=mesh, optimise=optimise
+        topology,
+        stage,
+        preset=preset,
+        batch_size=batch_size,
+        config=config,
+        mesh=mesh,
+        optimise=optimise,
+        slices=slices,
     )
     typer.echo(describe(result, planning.ASSUMED_UTILISATION))
     if json_file:
@@ -46,9 +54,10 @@ def describe(plan: "Plan", utilisation: float) -> str:
     needed = "more than all" if plan.memory_bytes is None else f"{plan.memory_bytes / 2**30:.2f} GiB"
     if plan.memory_bytes and not plan.fits:
         needed = f"at least {needed}"
+    slices = f" in {plan.slices} slices" if plan.slices > 1 else ""
     rows = {
         "stage": f"{plan.stage}, {plan.parameters:,} parameters",
-        "devices": f"{copies * shards} x {plan.device}, as --mesh {copies}x{shards}",
+        "devices": f"{copies * shards} x {plan.device}{slices}, as --mesh {copies}x{shards}",
         "batch": f"--batch-size {plan.batch_size}, {plan.batch_size // (copies * shards * plan.accumulate)} at a time",
         "memory per chip": f"{needed} of {capacity}; weights, optimiser and EMA take {plan.state_bytes / 2**30:.2f}",
         "verdict": "fits" if plan.fits else "does not fit; lower --batch-size, or raise `accumulate` in --config",

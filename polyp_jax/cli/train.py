@@ -1,12 +1,17 @@
 """`polyp-jax train`."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import polyp_jax
+
+_FIGURES = (
+    "loss {loss:.4f}, {images_per_second:.1f} images/s, {flop_utilisation:.0%} of peak FLOPs, {input_wait:.0%} waiting"
+)
 
 Preset = Annotated[str, typer.Option(metavar="NAME", help="tiny, compact, sd or paper.")]
 BatchSize = Annotated[int | None, typer.Option(metavar="N", min=1, help="Over all devices.")]
@@ -18,6 +23,10 @@ Coordinator = Annotated[
 ]
 NumProcesses = Annotated[int | None, typer.Option(metavar="N", min=1, help="With --coordinator HOST:PORT.")]
 ProcessId = Annotated[int | None, typer.Option(metavar="I", min=0, help="With --coordinator HOST:PORT; from 0.")]
+LocalDeviceIds = Annotated[
+    str | None,
+    typer.Option(metavar="I,J", help="With --coordinator: the GPUs of this machine that this process takes."),
+]
 
 
 def train(
@@ -39,9 +48,19 @@ def train(
     coordinator: Coordinator = None,
     num_processes: NumProcesses = None,
     process_id: ProcessId = None,
+    local_device_ids: LocalDeviceIds = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=0, help="Processes that prepare examples.  [default: the spare cores; 0 on a CPU]"
+        ),
+    ] = None,
+    profile: Annotated[bool, typer.Option("--profile", help="Trace a few steps, for TensorBoard.")] = False,
 ) -> None:
     """Train a stage on your frames. The same command continues an interrupted run."""
     from polyp_jax.cli.bars import Bars
+    from polyp_jax.runtime.allocator import keep_freed_memory
+    from polyp_jax.runtime.devices import describe_devices
     from polyp_jax.runtime.hosts import HostLost, is_primary_host, join_hosts
     from polyp_jax.training.loop import Progress
     from polyp_jax.training.stopping import TrainingDiverged, TrainingStopped
@@ -50,13 +69,19 @@ def train(
         if now.loss is None and now.step >= now.steps:
             typer.echo(f"{now.stage}: already trained to step {now.step}")
             return
-        if now.loss is None and now.step:
-            typer.echo(f"{now.stage}: resuming from step {now.step}")
-        detail = "" if now.loss is None else f"loss {now.loss:.4f}, {now.images_per_second:.1f} images/s"
+        if now.loss is None:
+            start = f"resuming from step {now.step}" if now.step else "training"
+            typer.echo(f"{now.stage}: {start} on {describe_devices()}")
+        detail = "" if now.loss is None else _FIGURES.format_map(vars(now))
         if is_primary_host():
             bars(now.stage, now.step, now.steps, detail)
 
-    join_hosts(coordinator, num_processes, process_id)
+    if local_device_ids is not None and not re.fullmatch(r" *\d{1,4} *(, *\d{1,4} *)*", local_device_ids):
+        raise typer.BadParameter("give numbers from 0, such as 0 or 0,1", param_hint="--local-device-ids")
+    gpus = [int(each) for each in local_device_ids.split(",")] if local_device_ids else None
+    if coordinator is None:
+        keep_freed_memory()
+    join_hosts(coordinator, num_processes, process_id, gpus)
     try:
         with Bars() as bars:
             polyp_jax.train(
@@ -72,6 +97,8 @@ def train(
                 mesh=mesh,
                 progress=show,
                 notice=lambda text: typer.echo(f"note: {text}", err=True),
+                workers=workers,
+                profile=profile,
             )
     except (TrainingDiverged, TrainingStopped, HostLost) as error:
         typer.echo(f"error: {error}", err=True)

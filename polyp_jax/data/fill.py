@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Real
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from polyp_jax.data.pixels import Mask, Pixels, blur_within, erode, resize
 
-Channels = Float32[np.ndarray, "height width channels"]
+Channels = Real[np.ndarray, "height width channels"]  # float32, or uint8 where speed matters more
 Fill = Callable[[Pixels, Mask], Pixels]  # the pixels, and which of them are known
 
 _RELAXATIONS = 3
@@ -23,7 +23,7 @@ def smooth_fill(pixels: Channels, known: Mask) -> Channels:
     """Stretch a membrane over the unknown pixels, from coarse to fine. Their own values are never read."""
     height, width = known.shape
     keep = known.astype(np.uint8)
-    filled = np.zeros_like(pixels)
+    filled = np.zeros(pixels.shape, pixels.dtype)
     if not known.any():
         return filled
     cv2.copyTo(pixels, keep, filled)
@@ -31,8 +31,10 @@ def smooth_fill(pixels: Channels, known: Mask) -> Channels:
         return filled
     half = ((width + 1) // 2, (height + 1) // 2)
     weight = cv2.resize(known.astype(np.float32), half, interpolation=cv2.INTER_AREA)
-    coarse = cv2.resize(filled, half, interpolation=cv2.INTER_AREA) / np.maximum(weight, 1e-6)[..., None]
-    filled = cv2.resize(smooth_fill(coarse, weight > 1e-4), (width, height), interpolation=cv2.INTER_LINEAR)
+    sums = cv2.resize(filled, half, interpolation=cv2.INTER_AREA)
+    coarse = smooth_fill(sums / cv2.merge([np.maximum(weight, 1e-6)] * pixels.shape[2]), weight > 1e-4)
+    coarse = cv2.convertScaleAbs(coarse) if pixels.dtype == np.uint8 else coarse
+    filled = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_LINEAR)
     for _ in range(_RELAXATIONS):
         cv2.copyTo(pixels, keep, filled)
         filled = cv2.blur(filled, (3, 3))

@@ -1,20 +1,26 @@
-"""Training frames, decoded on demand and kept in a cache of bounded size."""
+"""Training frames, each decoded once and then kept in a temporary folder, so a data set need not fit in memory."""
 
 import hashlib
-from collections.abc import Sequence
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
 from polyp_jax.data.pixels import Image, Mask, resize
 from polyp_jax.data.view import clear_of_rim, field_of_view
 from polyp_metrics.formats.datasets import Frame, read_pair
 from polyp_metrics.parallel import map_in_threads
 
-CACHE_BYTES = 1200 * 2**20
 EDIT_MARK = ".edit-"  # `<stem>.edit-<variant>` is an edit of `<stem>`, and is held out along with it
 _HELD_OUT_ONE_IN = 20
+_CACHE_PREFIX = "polyp-jax-frames-"
 
 
 @dataclass(frozen=True)
@@ -24,19 +30,53 @@ class TrainingFrame:
     tissue: Mask  # the field of view, clear of its rim
 
 
+@dataclass(frozen=True)
+class Cache:
+    """A folder that all workers share. The system keeps in memory as much of it as fits."""
+
+    folder: Path
+    reserve: int  # bytes of the disk that stay free; a frame that finds no room is decoded each time
+
+
+@contextmanager
+def temporary_cache() -> Iterator[Cache]:
+    """It takes at most half of the free disk. One that a killed run left behind is deleted first."""
+    for lock in Path(tempfile.gettempdir()).glob(f"{_CACHE_PREFIX}*/.lock"):
+        with suppress(OSError), FileLock(lock, blocking=False):
+            shutil.rmtree(lock.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=_CACHE_PREFIX, ignore_cleanup_errors=True) as folder,
+        FileLock(Path(folder, ".lock")),
+    ):
+        yield Cache(Path(folder), shutil.disk_usage(folder).free // 2)
+
+
+@dataclass(frozen=True)
 class FrameStore:
     """Frames at no more than `resolution` pixels on their long side."""
 
-    def __init__(self, frames: Sequence[Frame], resolution: int, cache_bytes: int = CACHE_BYTES) -> None:
-        self.frames = frames
-        self.resolution = resolution
-        self.load = lru_cache(maxsize=max(1, cache_bytes // (5 * resolution**2)))(self._load)
+    frames: Sequence[Frame]
+    resolution: int
+    cache: Cache
 
     def check(self, indices: Sequence[int]) -> None:
         """Decode these frames, so that a bad one is found now and not hours in."""
-        map_in_threads(lambda index: self.load(index).polyp.shape, indices)  # the arrays stay only in the cache
+        map_in_threads(lambda index: self.load(index).polyp.shape, indices)
 
-    def _load(self, index: int) -> TrainingFrame:
+    def load(self, index: int) -> TrainingFrame:
+        path = self.cache.folder / f"{self.resolution}-{index}.npy"
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            return TrainingFrame(np.load(file), *np.load(file))
+        frame, draft = self._decode(index), path.with_name(uuid.uuid4().hex)
+        with suppress(OSError):  # a full disk only makes training slower
+            if shutil.disk_usage(self.cache.folder).free > self.cache.reserve:
+                with draft.open("wb") as out:
+                    np.save(out, frame.image)
+                    np.save(out, [frame.polyp, frame.tissue])
+                os.replace(draft, path)
+        return frame
+
+    def _decode(self, index: int) -> TrainingFrame:
         image, polyp = read_pair(self.frames[index])
         shrink = min(1.0, self.resolution / max(polyp.shape))
         height, width = (max(1, round(side * shrink)) for side in polyp.shape)

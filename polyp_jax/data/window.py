@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from polyp_jax.data.fill import smooth_fill
-from polyp_jax.data.pixels import Mask, Pixels, Plane, WindowMask, WindowPixels, bounding_box, resize
+from polyp_jax.data.pixels import Image, Mask, Pixels, Plane, WindowMask, WindowPixels, bounding_box, resize
 
 _CONTEXT = 1.4  # the window's side over that of the zone, where the frame is large enough
 
@@ -23,11 +23,18 @@ class Window:
     @classmethod
     def around(cls, zone: Mask, size: int, resolution: int, zoom: float = 1.0) -> "Window":
         """Frame the zone, as close as if the frame's long side had `resolution` pixels, or as the zone allows."""
-        x, y, width, height = bounding_box(zone)
         long_side = max(zone.shape)
-        wanted = max(_CONTEXT * max(width, height), long_side * size / resolution)
-        side = max(1, round(min(wanted / zoom, long_side)))
+        wanted = max(_CONTEXT * max(bounding_box(zone)[2:]), long_side * size / resolution)
+        return cls._centred(zone, min(wanted / zoom, long_side), size)
+
+    @classmethod
+    def _centred(cls, zone: Mask, length: float, size: int) -> "Window":
+        (x, y, width, height), side = bounding_box(zone), max(1, round(length))
         return cls(_start(x, width, side, zone.shape[1]), _start(y, height, side, zone.shape[0]), side, size)
+
+    def narrowed(self, zone: Mask, size: int) -> "Window":
+        """A window of `size` pixels on the zone, at the scale of this one."""
+        return self._centred(zone, self.side * size / self.size, size)
 
     def cut(self, array: np.ndarray) -> np.ndarray:
         """The window's part of a frame-sized array, as float32, and zero beyond the frame."""
@@ -43,6 +50,15 @@ class Window:
     def cut_filled(self, pixels: Pixels, known: Mask) -> WindowPixels:
         """Cut, and fill what is unknown smoothly: no network ever sees a black border, so none learns to paint one."""
         return smooth_fill(*self.cut_known(pixels, known))
+
+    def cut_image(self, image: Image) -> np.ndarray:
+        """As uint8, which is several times quicker. The frame's edge is repeated beyond it."""
+        in_frame, (rows, columns) = self._overlap(image.shape)
+        beyond = rows.start, self.side - rows.stop, columns.start, self.side - columns.stop
+        return resize(cv2.copyMakeBorder(image[in_frame], *beyond, cv2.BORDER_REPLICATE), self.size, self.size)
+
+    def cut_mask(self, mask: Mask) -> WindowMask:
+        return resize(self._square(mask).view(np.uint8) * np.uint8(255), self.size, self.size) > 127
 
     def spread(self, pixels: WindowPixels, shape: tuple[int, ...]) -> Pixels:
         """Put window-sized pixels back on a frame of zeros."""

@@ -2,11 +2,16 @@
 
 import hashlib
 import logging
+import os
+import platform
 import re
+import signal
+import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import jax
 import msgspec
@@ -19,7 +24,7 @@ from polyp_metrics.errors import InputError
 
 _MESSAGE_BYTES = 4096
 _FILE_TIMEOUT_SECONDS = 5  # a network file system can be slow to show a new file
-_SHUTDOWN_TIMEOUT_SECONDS = 60  # how long a process that ends waits for the others
+_SHUTDOWN_SECONDS = 60  # how long a process that ends waits for the others
 _LOST = re.compile(r"gloo|nccl|coordination|heartbeat|barrier|UNAVAILABLE|DEADLINE_EXCEEDED", re.IGNORECASE)
 
 
@@ -27,35 +32,49 @@ class HostLost(RuntimeError):
     """Another process died. End this one with `os._exit`, since an orderly exit waits for the dead one."""
 
 
-def join_hosts(coordinator: str | None, num_processes: int | None = None, process_id: int | None = None) -> None:
+def join_hosts(
+    coordinator: str | None,
+    num_processes: int | None = None,
+    process_id: int | None = None,
+    local_device_ids: Sequence[int] | None = None,
+) -> None:
     """Join `jax.distributed`, before any other use of JAX. With no coordinator, the process works alone.
 
     `coordinator` is process 0's `HOST:PORT`, or `auto` to have JAX ask Cloud TPU, Slurm or Open MPI for all three.
+    `local_device_ids` are the GPUs of this machine that this process takes.
     """
     if coordinator in (None, "auto") and (num_processes, process_id) != (None, None):
         raise InputError("--num-processes and --process-id go with --coordinator HOST:PORT")
     if coordinator is None:
+        if local_device_ids is not None:
+            raise InputError("--local-device-ids goes with --coordinator; for one process, set CUDA_VISIBLE_DEVICES")
         return
+    options: dict[str, Any] = {"local_device_ids": local_device_ids, "shutdown_timeout_seconds": _SHUTDOWN_SECONDS}
     if coordinator == "auto":
         try:
-            jax.distributed.initialize(shutdown_timeout_seconds=_SHUTDOWN_TIMEOUT_SECONDS)
+            jax.distributed.initialize(**options)
         except ValueError as error:
             raise InputError("--coordinator auto found no Cloud TPU, Slurm or Open MPI job; give HOST:PORT") from error
-        return
-    address = re.fullmatch(r"([^\s/]+):(\d{1,5})", coordinator)
-    if not address or not 0 < int(address[2]) < 2**16:
-        raise InputError(f"the coordinator, {coordinator!r}, must be HOST:PORT or auto")
-    if num_processes is None or process_id is None or not 0 <= process_id < num_processes:
-        raise InputError("--coordinator HOST:PORT needs --num-processes N, and a --process-id from 0 to N - 1")
-    one_machine = address[1] in ("localhost", "127.0.0.1", "[::1]")
-    jax.distributed.initialize(
-        coordinator,
-        num_processes,
-        process_id,
-        cluster_detection_method="deactivate",
-        coordinator_bind_address=coordinator if one_machine else None,  # JAX's default is every interface
-        shutdown_timeout_seconds=_SHUTDOWN_TIMEOUT_SECONDS,
-    )
+    else:
+        address = re.fullmatch(r"([^\s/]+):(\d{1,5})", coordinator)
+        if not address or not 0 < int(address[2]) < 2**16:
+            raise InputError(f"the coordinator, {coordinator!r}, must be HOST:PORT or auto")
+        if num_processes is None or process_id is None or not 0 <= process_id < num_processes:
+            raise InputError("--coordinator HOST:PORT needs --num-processes N, and a --process-id from 0 to N - 1")
+        if address[1] in ("localhost", "127.0.0.1", "[::1]"):
+            options["coordinator_bind_address"] = coordinator  # JAX's default is every interface
+        options["cluster_detection_method"] = "deactivate"
+        jax.distributed.initialize(coordinator, num_processes, process_id, **options)
+    if threading.current_thread() is threading.main_thread():
+        # JAX has just put in its own handler, behind Python's back, and that one would swallow the signal.
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
+
+
+def own_cores() -> int:
+    """This process's share of the cores that it may use. Processes on one machine may be given the same ones."""
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    mine = f"{platform.node()} {cores[0]}"
+    return max(1, len(cores) // _allgather_text(mine).count(mine))
 
 
 def is_primary_host() -> bool:

@@ -1,60 +1,88 @@
-"""Batches as a pure function of (seed, step), so a run resumes exactly and each host can read only its own rows."""
+"""Batches as a pure function of (seed, step), so a run resumes exactly and each host can read only its own rows.
 
-import os
+Worker processes import this module, so it imports no JAX.
+"""
+
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from polyp_jax.data.examples import Draw, Example
-from polyp_jax.data.fill import fill_named
-from polyp_jax.data.store import FrameStore, TrainingFrame
-from polyp_jax.training.settings import Settings
+from polyp_jax.data.examples import Draw, Example, Framing
+from polyp_jax.data.store import FrameStore
+from polyp_jax.runtime.workers import in_processes
 
 _BATCHES_AHEAD = 2
-THREADS = max(1, min(32, (os.cpu_count() or 1) - 1))
+_THREADS = 2  # with more, they mostly wait for the interpreter's lock
+
+
+@dataclass(frozen=True)
+class Crops:
+    """A new example of a frame each time."""
+
+    store: FrameStore
+    frames: tuple[int, ...]  # the store's frames to draw from
+    draw: Draw
+    framing: Framing
+
+    def __call__(self, seed: int, position: int) -> Example:
+        """Every frame comes once in each epoch."""
+        frame = self.store.load(self.frames[shuffled(seed, position, len(self.frames))])
+        return self.draw(frame, self.framing, np.random.default_rng([seed, 1, position]))
 
 
 @dataclass(frozen=True)
 class Batches:
-    store: FrameStore
-    frames: tuple[int, ...]  # the store's frames to draw from
-    draw: Draw
-    settings: Settings
+    content: Callable[[int, int], Example]  # from the seed, and the number of examples that came before
+    seed: int
+    size: int
 
     def example(self, step: int, row: int) -> Example:
-        """Every frame comes once in each epoch."""
-        epoch, position = divmod(step * self.settings.batch_size + row, len(self.frames))
-        frame = self.store.load(self.frames[_order(self.settings.seed, epoch, len(self.frames))[position]])
-        return draw_example(frame, self.draw, self.settings, step, row)
+        return self.content(self.seed, step * self.size + row) | row_fields(self.seed, step, row, self.size)
 
-    def stream(self, steps: Iterable[int], rows: Iterable[int], threads: int = THREADS) -> Generator[Example]:
-        """These rows of each step's batch, made by threads a few steps ahead of the caller."""
+    def stream(self, steps: Iterable[int], rows: Iterable[int], workers: int = 0) -> Generator[Example]:
+        """These rows of each step's batch, made a few steps ahead by this many processes, or else by threads."""
         rows = tuple(rows)
-        with ThreadPoolExecutor(threads) as pool:
+        ahead = max(_BATCHES_AHEAD, 2 * workers // len(rows))
+        with (
+            in_processes(self.example, workers) if workers else nullcontext(self.example) as example,
+            ThreadPoolExecutor(workers or _THREADS) as pool,
+        ):
             pending: deque[Iterator[Example]] = deque()
-            for step in steps:
-                pending.append(pool.map(self.example, [step] * len(rows), rows))
-                if len(pending) > _BATCHES_AHEAD:
+            try:
+                for step in steps:
+                    pending.append(pool.map(example, [step] * len(rows), rows))
+                    if len(pending) > ahead:
+                        yield stack(pending.popleft())
+                while pending:
                     yield stack(pending.popleft())
-            yield from map(stack, pending)
+            finally:
+                pool.shutdown(cancel_futures=True)
 
 
-def draw_example(frame: TrainingFrame, draw: Draw, settings: Settings, step: int, row: int) -> Example:
-    rng = np.random.default_rng([settings.seed, 1, step, row])
-    fill = fill_named(getattr(settings.network, "first_guess", None))
-    return draw(frame, settings.crop, settings.resolution, rng, fill) | {
+def row_fields(seed: int, step: int, row: int, size: int) -> Example:
+    """The key of the row's noise, a level from 0 to 1 that is spread evenly over the batch, and the step."""
+    rng = np.random.default_rng([seed, 2, step, row])
+    return {
         "key": rng.integers(2**32, size=2, dtype=np.uint32),
-        "level": np.asarray((row + rng.random()) / settings.batch_size, np.float32),
+        "level": np.asarray((row + rng.random()) / size, np.float32),
+        "step": np.asarray(step, np.int32),
     }
 
 
 def stack(examples: Iterable[Example]) -> Example:
     rows = list(examples)
     return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+
+
+def shuffled(seed: int, position: int, count: int) -> int:
+    """Which of `count` things comes at this position, when they are shuffled again for each epoch."""
+    epoch, place = divmod(position, count)
+    return int(_order(seed, epoch, count)[place])
 
 
 @lru_cache(maxsize=8)

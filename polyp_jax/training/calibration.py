@@ -1,18 +1,21 @@
-"""A denoiser's whitening, measured once on training examples before its first step."""
+"""The scale of latents, measured on training examples: a denoiser's whitening, and an autoencoder's scaling factor."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import msgspec
 import numpy as np
+from jax.experimental import multihost_utils
 from jaxtyping import Array
 
 from polyp_jax.data.examples import Example
 from polyp_jax.diffusion.latents import encode
-from polyp_jax.models.config import DenoiserConfig
+from polyp_jax.models.config import DenoiserConfig, LdmAutoencoderConfig
 from polyp_jax.models.networks import Arrays, assemble, shapes_of
-from polyp_jax.training.objectives import conditioned
+from polyp_jax.training.objectives import conditioned, with_pixels
 from polyp_jax.weights.folder import Weights
 
 _WEAKEST_CHANNEL = 0.01  # of the strongest one's variance; whitening further would only amplify noise
@@ -26,7 +29,7 @@ def whitening(config: DenoiserConfig, autoencoder: Weights, batches: Iterable[Ex
 
     @jax.jit
     def moments(arrays: Arrays, batch: dict[str, Any]) -> dict[str, Array]:
-        network = assemble(autoencoder.config, arrays)
+        network, batch = assemble(autoencoder.config, arrays), with_pixels(batch)
         model = conditioned(assemble(config, shapes_of(config)), network, batch, jnp.float32)
         latent = encode(network, batch["pixels"])
         return {"target": _moments(latent - model.base, model.region), "context": _moments(latent, 1.0)}
@@ -35,6 +38,18 @@ def whitening(config: DenoiserConfig, autoencoder: Weights, batches: Iterable[Ex
         parts = [jax.device_get(moments(dict(autoencoder.arrays), batch)) for batch in batches]
         maps = {name: _fit(np.array([part[name] for part in parts], np.float64).sum(0)) for name in maps}
     return {f"{name}.{key}": array.astype(np.float32) for name, fit in maps.items() for key, array in fit.items()}
+
+
+def with_measured_scale(weights: Weights, batches: Iterable[Example]) -> Weights:
+    """A variational autoencoder whose latents have a standard deviation of 1, as a noise schedule assumes."""
+    config = weights.config
+    if not isinstance(config, LdmAutoencoderConfig) or config.codebook:
+        return weights
+    latents = jax.jit(lambda arrays, batch: encode(assemble(config, arrays), with_pixels(batch)["pixels"]))
+    spread = np.std([latents(dict(weights.arrays), batch) for batch in batches], dtype=np.float64)
+    spread = multihost_utils.broadcast_one_to_all(np.float32(spread))  # it becomes part of each host's programs
+    factor = float(f"{np.clip(config.scaling_factor / max(float(spread), 1e-12), 1e-6, 1e6):.5g}")
+    return replace(weights, config=msgspec.structs.replace(config, scaling_factor=factor))
 
 
 def _moments(latent: Array, weight: Array | float) -> Array:

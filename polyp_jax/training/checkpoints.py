@@ -1,7 +1,9 @@
 """Orbax checkpoints of one stage's run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
 
 import jax
 import orbax.checkpoint as ocp
@@ -18,10 +20,26 @@ def has_checkpoint(folder: epath.Path) -> bool:
     return (folder / _FOLDER).exists() and bool(ocp.utils.checkpoint_steps(folder / _FOLDER))
 
 
+@dataclass
+class _LastAndBest:
+    """Orbax's own policy wants the score before the save. A run saves first, in case it is killed while scoring."""
+
+    errors: Mapping[int, float]
+
+    def should_preserve(self, checkpoints: Sequence[Any], *, context: Any) -> list[bool]:
+        steps = [each.step for each in checkpoints]
+        return [step in (*sorted(steps)[-2:], best_step(steps, self.errors)) for step in steps]
+
+
+def best_step(steps: Iterable[int], errors: Mapping[int, float]) -> int | None:
+    """Of these steps, the one whose held-out samples had the lowest error."""
+    return min((step for step in steps if step in errors), key=errors.__getitem__, default=None)
+
+
 @contextmanager
-def open_checkpoints(folder: epath.Path) -> Iterator[ocp.CheckpointManager]:
-    """Saves run in the background, and one that was interrupted is deleted."""
-    options = ocp.CheckpointManagerOptions(max_to_keep=2, cleanup_tmp_directories=True)
+def open_checkpoints(folder: epath.Path, errors: Mapping[int, float]) -> Iterator[ocp.CheckpointManager]:
+    """Saves run in the background, and one that was interrupted is deleted. The caller adds to `errors` by step."""
+    options = ocp.CheckpointManagerOptions(preservation_policy=_LastAndBest(errors), cleanup_tmp_directories=True)
     manager = ocp.CheckpointManager(folder / _FOLDER, options=options)
     try:
         yield manager

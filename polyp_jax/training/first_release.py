@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from polyp_jax.training.settings import FIRST_COMPACT
+from polyp_jax.training.presets import FIRST_COMPACT
 from polyp_jax.weights.folder import Weights
 
 # The digest of each stage that was bundled, and its steps of training.

@@ -16,17 +16,23 @@ from polyp_jax.data.sheets import sheet
 from polyp_jax.runtime.files import is_remote, write_file
 
 
+def read_log(folder: epath.Path, step: int) -> dict[int, dict[str, float]]:
+    """The lines up to this step."""
+    path, lines = folder / "log.jsonl", {}
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError, LookupError, TypeError):  # a damaged line of a log is no reason to stop a run
+            if (values := json.loads(line))["step"] <= step:
+                lines[values["step"]] = values
+    return lines
+
+
 class TrainingLog:
     """Opening it at `step` drops what a killed run logged after its last checkpoint."""
 
     def __init__(self, folder: epath.Path, step: int) -> None:
         self._folder = folder
         self._log = folder / "log.jsonl"
-        self._lines: dict[int, dict[str, float]] = {}
-        for line in self._log.read_bytes().splitlines() if self._log.exists() else ():
-            with suppress(ValueError, LookupError, TypeError):  # a damaged line of a log is no reason to stop a run
-                if (values := json.loads(line))["step"] <= step:
-                    self._lines[values["step"]] = values
+        self._lines = read_log(folder, step)
         # An object in a bucket cannot be appended to, so events are kept here and uploaded at each checkpoint.
         self._local_events = tempfile.TemporaryDirectory(prefix="polyp-jax-") if is_remote(folder) else None
         self._events = self._open_events(step, purge_step=step + 1)

@@ -1,34 +1,52 @@
 """How a batch and the training state are sharded over devices."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental.mesh_utils import create_hybrid_device_mesh
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
+from polyp_jax.runtime.devices import slices_of
 from polyp_metrics.errors import InputError
 
 AXES = ("data", "fsdp")
+_AUTO = (AxisType.Auto,) * 2
 _WORTH_SHARDING = 50_000_000  # parameters; the whole state of a smaller network is under 1 GB
 
 
 def make_mesh(layout: str, parameters: int, devices: Sequence[Any] | None = None) -> Mesh:
-    """`data` copies the state to every device, `fsdp` splits it over all, and `DxF` keeps D copies split F ways."""
+    """`data` copies the state to every device, `fsdp` splits it over a slice, and `DxF` keeps D copies split F ways.
+
+    No copy spans two slices, so only gradients cross the slow network between them.
+    """
     devices = devices or jax.devices()
-    count = len(devices)
+    slices, count = slices_of(devices), len(devices)
+    if len(set(slices.values())) > 1:
+        raise InputError(f"every slice or machine needs the same number of devices; these have {[*slices.values()]}")
+    each = count // len(slices)
     # Eight ways leaves under 1 GB of the paper's state on a chip, and every one of its widths divides by eight.
-    ways = {"data": 1, "fsdp": count, "auto": int(np.gcd(count, 8)) if parameters > _WORTH_SHARDING else 1}
+    ways = {"data": 1, "fsdp": each, "auto": math.gcd(each, 8) if parameters > _WORTH_SHARDING else 1}
     if layout in ways:
-        shape = count // ways[layout], ways[layout]
+        copies, shards = count // ways[layout], ways[layout]
     elif sizes := re.fullmatch(r"(\d{1,6})x(\d{1,6})", layout):
-        shape = int(sizes[1]), int(sizes[2])
+        copies, shards = int(sizes[1]), int(sizes[2])
     else:
         raise InputError(f"unknown mesh {layout!r}; use auto, data, fsdp, or copies by shards such as 2x4")
-    if shape[0] * shape[1] != count:
-        raise InputError(f"the mesh {layout} needs {shape[0] * shape[1]} devices, but JAX sees {count}")
-    return jax.make_mesh(shape, AXES, (AxisType.Auto,) * 2, devices=devices)
+    if copies * shards != count:
+        raise InputError(f"the mesh {layout} needs {copies * shards} devices, but JAX sees {count}")
+    if each % shards:
+        raise InputError(
+            f"the mesh {layout} would split a copy over several slices or machines, which have {each} devices each; "
+            f"try --mesh {len(slices)}x{each}"
+        )
+    if len(slices) == 1:
+        return jax.make_mesh((copies, shards), AXES, _AUTO, devices=devices)
+    inside, across = (each // shards, shards), (len(slices), 1)
+    return Mesh(create_hybrid_device_mesh(inside, across, devices, allow_split_physical_axes=True), AXES, _AUTO)
 
 
 def check_batch(batch_size: int, accumulate: int, devices: int) -> None:

@@ -10,18 +10,20 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 from jax.experimental import topologies
 from jax.experimental.pallas import tpu as pallas_tpu
-from jax.extend.core import jaxprs_in_params
 from msgspec.structs import replace
 
 from polyp_jax.data.store import TrainingFrame
 from polyp_jax.data.synthetic import synthetic_frame
 from polyp_jax.models.networks import shapes_of
-from polyp_jax.training.batches import draw_example
+from polyp_jax.training.batches import row_fields
+from polyp_jax.training.flops import count_flops
 from polyp_jax.training.mesh import check_batch, make_mesh
 from polyp_jax.training.objectives import OBJECTIVES
-from polyp_jax.training.settings import resolve_settings
+from polyp_jax.training.perceptual import FEATURE_SHAPES
+from polyp_jax.training.presets import resolve_settings
 from polyp_jax.training.step import Programs, count_parameters
 from polyp_jax.weights.folder import DENOISERS, Folder
 from polyp_metrics.errors import InputError
@@ -51,6 +53,7 @@ class Plan:
     flops: int
     collectives: dict[str, int] | None  # how many of each the compiled step holds
     estimated_step_seconds: float
+    slices: int = 1
 
 
 def plan(
@@ -62,15 +65,16 @@ def plan(
     config: Folder | None = None,
     mesh: str = "auto",
     optimise: bool = False,
+    slices: int = 1,
 ) -> Plan:
-    """Compile one stage's step for a topology such as `v5e:2x4`. The other arguments are those of `train`.
+    """Compile one stage's step for `slices` of a topology such as `v5e:2x4`. The other arguments are as in `train`.
 
     With no `batch_size`, that of the settings is rounded up to one that the devices can share. Without
     `optimise`, the compiler works at its lowest effort: that is many times quicker, and changes the memory it finds.
     """
     file = Path(config) if config else None
     autoencoder: Any = resolve_settings("autoencoder", preset, file).network
-    devices = _devices(topology)
+    devices = _devices(topology, slices)
     settings = resolve_settings(
         stage, preset, file, None, autoencoder, lambda each: each.splits_over(len(devices)), batch_size=batch_size
     )
@@ -102,6 +106,7 @@ def plan(
         flops=flops,
         collectives=collectives,
         estimated_step_seconds=flops / (layout.size * core.num_cores * core.bf16_ops_per_second * ASSUMED_UTILISATION),
+        slices=slices,
     )
 
 
@@ -109,32 +114,18 @@ def trace_step(programs: Programs) -> Any:
     """The step that `train` runs, traced on shapes alone."""
     settings = programs.settings
     image, polyp = synthetic_frame(0)
-    example = draw_example(TrainingFrame(image, polyp, image.max(-1) > 0), programs.objective.draw, settings, 0, 0)
+    frame = TrainingFrame(image, polyp, image.max(-1) > 0)
+    example = programs.objective.draw(frame, settings.framing, np.random.default_rng(0)) | row_fields(0, 0, 0, 1)
     batch = {name: jax.ShapeDtypeStruct((settings.batch_size, *a.shape), a.dtype) for name, a in example.items()}
-    frozen = shapes_of(programs.autoencoder) if programs.autoencoder else {}
+    frozen = shapes_of(programs.autoencoder) if programs.autoencoder else FEATURE_SHAPES if settings.perceptual else {}
     return programs.step.trace(programs.abstract_state, frozen, batch)
 
 
-def count_flops(jaxpr: Any) -> int:
-    """Those of matrix products and convolutions. The compiler's own count takes the body of a loop only once."""
-    total = 0
-    for equation in jaxpr.eqns:
-        name, params = equation.primitive.name, equation.params
-        if name in ("dot_general", "conv_general_dilated"):
-            left, right, result = (each.aval.shape for each in (*equation.invars, *equation.outvars))
-            numbers = params["dimension_numbers"]
-            if name == "dot_general":
-                terms = math.prod(left[axis] for axis in numbers[0][0])
-            else:
-                terms = math.prod(right) / right[numbers.rhs_spec[0]] / math.prod(params["lhs_dilation"])
-            total += round(2 * math.prod(result) * terms)
-        total += params.get("length", 1) * sum(map(count_flops, jaxprs_in_params(params)))
-    return total
-
-
-def _devices(topology: str) -> list[Any]:
+def _devices(topology: str, slices: int) -> list[Any]:
     if not re.fullmatch(r"\w+:[1-9]\d?(x[1-9]\d?){1,2}", topology):
         raise InputError(f"{topology!r} is not a TPU topology; give the chip and the slice, as in v5e:2x4 or v4:2x2x2")
+    if not 1 <= slices <= 256:
+        raise InputError(f"the number of slices must be from 1 to 256, and is {slices}")
     if find_spec("libtpu") is None:
         raise InputError("planning needs the TPU compiler; install polyp-jax with its `tpu` extra (Linux on x86-64)")
     os.environ["TPU_SKIP_MDS_QUERY"] = "1"  # or the compiler asks a cloud's metadata host which machine this is
@@ -142,7 +133,7 @@ def _devices(topology: str) -> list[Any]:
     os.environ.setdefault("TPU_WORKER_HOSTNAMES", "localhost")
     os.environ.setdefault("ALLOW_MULTIPLE_LIBTPU_LOAD", "1")  # a plan opens no chip, so two may run at once
     try:
-        return topologies.get_topology_desc(topology, "tpu").devices
+        return topologies.get_topology_desc(topology, "tpu", **({"num_slices": slices} if slices > 1 else {})).devices
     except jax.errors.JaxRuntimeError as error:
         raise InputError(f"the TPU compiler refuses the topology {topology}: {str(error).splitlines()[0]}") from error
 

@@ -10,8 +10,17 @@ from polyp_metrics.errors import InputError
 
 RUN_VERSION = 2  # of the record, and of the arrays in the checkpoints beside it
 RUN_NAME = "run.json"
-# The length of a run, how often it reports, and how a step is compiled and fitted into memory.
-_FREE_TO_CHANGE = {"steps", "save_every", "log_every", "accumulate", "remat", "quick_compile"}
+# The length of a run, how often it reports, how a step is fitted into memory, what is exported, and where a file is.
+_FREE_TO_CHANGE = {
+    "steps",
+    "save_every",
+    "log_every",
+    "accumulate",
+    "remat",
+    "quick_compile",
+    "keep",
+    "perceptual_model",
+}
 _INPUTS = {"data": "the training frames", "autoencoder": "the autoencoder", "init": "the --init model"}
 
 

@@ -12,25 +12,29 @@ import optax
 from flax import nnx
 from jax.sharding import Mesh
 from jaxtyping import Array
+from msgspec.structs import replace
 
+from polyp_jax.diffusion.latents import encode
 from polyp_jax.models.config import AutoencoderConfig, NetworkConfig
 from polyp_jax.models.denoiser import Statistic
 from polyp_jax.models.layers import use_winograd
 from polyp_jax.models.networks import Arrays, arrays_of, assemble, create_network, shapes_of
+from polyp_jax.training.adversarial import CRITIC, random_critic
 from polyp_jax.training.mesh import batch_sharding, replicated, state_sharding
-from polyp_jax.training.objectives import Batch, Objective
+from polyp_jax.training.objectives import Batch, Objective, with_pixels
+from polyp_jax.training.optimizer import make_optimizer
 from polyp_jax.training.settings import Settings
 
 SHEET_COLUMNS = 8
-_DECAY_SHARE = 0.4  # the rate stays flat until this share of the steps is left, so a run can be lengthened
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # as in editing; only a CPU with AVX-512 has a use for it
 
 
 class TrainState(NamedTuple):
     """There is no key or data position here: both follow from the seed and the step."""
 
     step: Array
-    params: Arrays
-    ema: Arrays
+    params: Arrays  # the network's, and its critic's
+    ema: Arrays  # the network's
     statistics: Arrays
     optimizer: Any
 
@@ -39,34 +43,17 @@ def count_parameters(network: NetworkConfig) -> int:
     return sum(math.prod(each.shape) for each in shapes_of(network, nnx.Param).values())
 
 
-def make_optimizer(settings: Settings) -> optax.GradientTransformation:
-    def schedule(step: Any) -> Array:
-        rise, fall = (step + 1) / settings.warmup, (settings.steps - step) / (_DECAY_SHARE * settings.steps)
-        return settings.learning_rate * jnp.minimum(1.0, jnp.minimum(rise, fall))
+class Samples(NamedTuple):
+    """The first few of a batch."""
 
-    def matrices(params: Arrays) -> dict[str, Any]:
-        # Muon leaves a convolution to Adam unless it is told how to see the kernel as a matrix.
-        numbers = optax.contrib.MuonDimensionNumbers
-        return {name: numbers((0, 1, 2), 3) if _is_hidden_kernel(array) else None for name, array in params.items()}
-
-    if settings.optimizer == "sgd":
-        update = optax.sgd(schedule)
-    elif settings.optimizer == "adamw":
-        update = optax.adamw(schedule, b2=0.99, weight_decay=settings.weight_decay)
-    else:
-        update = optax.contrib.muon(
-            schedule, weight_decay=settings.weight_decay, consistent_rms=0.2, muon_weight_dimension_numbers=matrices
-        )
-    return optax.chain(optax.clip_by_global_norm(1.0), update)
-
-
-def _is_hidden_kernel(array: Array) -> bool:
-    return len(getattr(array, "shape", ())) == 4 and min(array.shape[2:]) >= 16
+    sheet: list[Array]  # its rows; the last holds the samples
+    batch: Batch
+    error: Array  # the mean of all that were made
 
 
 @dataclass(frozen=True)
 class Programs:
-    """`frozen` is the autoencoder's arrays when a denoiser is trained, and otherwise empty."""
+    """`frozen` is the autoencoder's arrays for a denoiser, and otherwise the perceptual network's, if any."""
 
     settings: Settings
     objective: Objective
@@ -91,7 +78,7 @@ class Programs:
         def draw(key: Array) -> Arrays:
             return arrays_of(create_network(self.settings.network, nnx.Rngs(key)), nnx.Param)
 
-        return self._jit(draw, out_shardings=self.shardings.params)(jax.random.key(self.settings.seed))
+        return self._jit(draw, out_shardings=self.shardings.ema)(jax.random.key(self.settings.seed))
 
     def start(self, params: Arrays, statistics: Arrays) -> TrainState:
         return self._jit(self._start, out_shardings=self.shardings)(params, statistics)
@@ -110,60 +97,86 @@ class Programs:
     @cached_property
     def validate(self) -> Callable[[TrainState, Arrays, Batch], Array]:
         """The mean loss of the EMA weights."""
+        plain = replace(self.settings, dropout=0.0, adversarial=0.0)
 
         def run(state: TrainState, frozen: Arrays, batch: Batch) -> Array:
             def loss(rows: Batch) -> Array:
-                return self._apply(self.objective.loss, state.ema | state.statistics, frozen, rows).mean()
+                return self._apply(self.objective.loss, state.ema | state.statistics, frozen, rows, plain).mean()
 
             return _accumulated(loss, batch, self.settings.accumulate)
 
         return self._jit(run, out_shardings=replicated(self.mesh))
 
     @cached_property
-    def preview(self) -> Callable[[TrainState, Arrays, Batch], list[Array]]:
-        """A sample sheet of the EMA weights. It takes no more rows at once than a training step does."""
+    def preview(self) -> Callable[[TrainState, Arrays, Batch], Samples]:
+        """Samples of the EMA weights. It takes no more rows at once than a training step does."""
         each = self.settings.batch_size // self.mesh.size
         most = min(each // self.settings.accumulate, math.ceil(SHEET_COLUMNS / self.mesh.size))
         stride = each // max(count for count in range(1, most + 1) if each % count == 0)
 
-        def run(state: TrainState, frozen: Arrays, batch: Batch) -> list[Array]:
+        def run(state: TrainState, frozen: Arrays, batch: Batch) -> Samples:
             few = {name: array.reshape(-1, stride, *array.shape[1:])[:, 0] for name, array in batch.items()}
-            rows = self._apply(self.objective.preview, state.ema | state.statistics, frozen, few)
-            return [row[:SHEET_COLUMNS] for row in rows]
+            rows = self._apply(self.objective.preview, state.ema | state.statistics, frozen, few, self.settings)
+            error = self.objective.error(rows[-1].astype(jnp.float32), with_pixels(few)).mean()
+            sheet, shown = jax.tree.map(lambda array: array[:SHEET_COLUMNS], (rows, few))
+            return Samples(sheet, shown, error)
+
+        return self._jit(run, out_shardings=replicated(self.mesh))
+
+    @cached_property
+    def encode(self) -> Callable[[Arrays, Batch], Array]:
+        """The latents of a batch, for every process."""
+
+        def run(frozen: Arrays, batch: Batch) -> Array:
+            return encode(assemble(self.autoencoder, frozen), with_pixels(batch)["pixels"], self.settings.precision)
 
         return self._jit(run, out_shardings=replicated(self.mesh))
 
     def _jit(self, function: Callable[..., Any], **layout: Any) -> Any:
-        options = {"xla_backend_optimization_level": 0} if self.settings.quick_compile else None
+        options = {"xla_backend_optimization_level": 0} if self.settings.quick_compile else _WIDE_VECTORS
         return jax.jit(function, compiler_options=options, **layout)
 
-    def _start(self, params: Arrays, statistics: Arrays) -> TrainState:
-        optimizer = make_optimizer(self.settings).init(params)
-        return TrainState(jnp.zeros((), jnp.int32), params, jax.tree.map(jnp.copy, params), statistics, optimizer)
+    def _start(self, network: Arrays, statistics: Arrays) -> TrainState:
+        params = network | (random_critic(jax.random.key(self.settings.seed)) if self.settings.adversarial else {})
+        optimizer = make_optimizer(self.settings).init(self._learning(params))
+        return TrainState(jnp.zeros((), jnp.int32), params, jax.tree.map(jnp.copy, network), statistics, optimizer)
 
-    def _apply(self, function: Callable[..., Any], arrays: Arrays, frozen: Arrays, batch: Batch) -> Any:
+    def _learning(self, params: Arrays) -> Arrays:
+        """Frozen arrays get no gradient, no decay and no state in the optimiser."""
+        return {name: a for name, a in params.items() if name.startswith(CRITIC) or not self.settings.freezes(name)}
+
+    def _apply(
+        self, function: Callable[..., Any], arrays: Arrays, frozen: Arrays, batch: Batch, settings: Settings
+    ) -> Any:
         # Gathering the weights, and leaving the batch split, keeps every convolution whole on its device.
-        network = assemble(self.settings.network, jax.lax.with_sharding_constraint(arrays, replicated(self.mesh)))
-        network.set_attributes(remat=self.settings.remat, raise_if_not_found=False)
+        arrays = jax.lax.with_sharding_constraint(arrays, replicated(self.mesh))
+        network = assemble(settings.network, arrays)
+        network.set_attributes(remat=settings.remat, raise_if_not_found=False)
         # It nearly halves a step, at the cost of compiling and memory, which these two settings ask to save.
-        if self.mesh.devices.flat[0].platform == "cpu" and not (self.settings.quick_compile or self.settings.remat):
+        if self.mesh.devices.flat[0].platform == "cpu" and not (settings.quick_compile or settings.remat):
             use_winograd(network)
-        autoencoder = assemble(self.autoencoder, frozen) if self.autoencoder else None
-        return function(network, autoencoder, batch, self.settings)
+        trained_with = assemble(self.autoencoder, frozen) if self.autoencoder else frozen | arrays
+        return function(network, trained_with, with_pixels(batch), settings)
 
     def _step(self, state: TrainState, frozen: Arrays, batch: Batch) -> tuple[TrainState, Array]:
+        learning = self._learning(state.params)
+
         def loss_of(params: Arrays, rows: Batch) -> Array:
-            return self._apply(self.objective.loss, params | state.statistics, frozen, rows).mean()
+            arrays = state.params | params | state.statistics
+            return self._apply(self.objective.loss, arrays, frozen, rows, self.settings).mean()
 
         def gradient(rows: Batch) -> tuple[Array, Arrays]:
-            loss, grads = jax.value_and_grad(loss_of)(state.params, rows)
-            return loss, jax.lax.with_sharding_constraint(grads, self.shardings.params)
+            loss, grads = jax.value_and_grad(loss_of)(learning, rows)
+            return loss, jax.lax.with_sharding_constraint(grads, {name: self.shardings.params[name] for name in grads})
 
         loss, grads = _accumulated(gradient, batch, self.settings.accumulate)
-        updates, optimizer = make_optimizer(self.settings).update(grads, state.optimizer, state.params)
-        params = optax.apply_updates(state.params, updates)
+        updates, optimizer = make_optimizer(self.settings).update(grads, state.optimizer, learning)
+        params = state.params | optax.apply_updates(learning, updates)
         decay = jnp.minimum(self.settings.ema, (state.step + 1) / (state.step + 10))
-        ema = jax.tree.map(lambda mean, new: decay * mean + (1 - decay) * new, state.ema, params)
+        ema = {
+            name: decay * mean + (1 - decay) * params[name] if name in learning else mean
+            for name, mean in state.ema.items()
+        }
         # A loss can be finite while its gradient is not; either way the weights are now useless.
         loss = jnp.where(jnp.isfinite(optax.tree.norm(updates)), loss, jnp.nan)
         return TrainState(state.step + 1, params, ema, state.statistics, optimizer), loss

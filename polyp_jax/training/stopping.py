@@ -1,15 +1,20 @@
 """The ways in which a run ends before its last step."""
 
-import itertools
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 
 import jax
-from jax.experimental import multihost_utils
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
 
-_POLLS = itertools.count()  # JAX's sync point needs a number that keeps rising from one stage to the next
+from polyp_jax.training.mesh import batch_sharding
+
+_any = jax.jit(jnp.any)
 
 
 class TrainingStopped(RuntimeError):
@@ -32,20 +37,27 @@ class TrainingDiverged(RuntimeError):
         super().__init__(f"the {stage} loss was not finite at step {step}. {advice}")
 
 
+@dataclass(frozen=True)
+class StopRequests:
+    """Whether any process has had a signal. All must ask at the same points, and all get the same answer.
+
+    JAX has a service for this, but it looks for the signal once a second, and Orbax moves its count of steps.
+    """
+
+    signalled: threading.Event
+
+    def ask(self, mesh: Mesh) -> Callable[[], bool]:
+        """Gives a function that waits for the answer. So a step can be queued first, and the devices never idle."""
+        if jax.process_count() == 1:
+            return self.signalled.is_set
+        mine = np.array([self.signalled.is_set()])
+        return partial(bool, _any(jax.make_array_from_callback((mesh.size,), batch_sharding(mesh), lambda _: mine)))
+
+
 @contextmanager
-def stop_requests() -> Iterator[Callable[[], bool]]:
-    """Gives a function that says whether to save and stop, after SIGTERM or Ctrl-C. All processes must call it."""
+def stop_requests() -> Iterator[StopRequests]:
+    """Meanwhile, SIGTERM and Ctrl-C ask the run to save and stop."""
     requested = threading.Event()
-    if jax.process_count() > 1:
-
-        def should_stop() -> bool:
-            # JAX's runtime catches SIGTERM on any host, and has all of them agree on one step.
-            if multihost_utils.reached_preemption_sync_point(next(_POLLS)):
-                requested.set()
-            return requested.is_set()
-
-        yield should_stop
-        return
 
     def on_signal(number: int, _: object) -> None:
         if requested.is_set() and number == signal.SIGINT:
@@ -56,7 +68,7 @@ def stop_requests() -> Iterator[Callable[[], bool]]:
     numbers = (signal.SIGTERM, signal.SIGINT) if in_main_thread else ()
     before = {number: signal.signal(number, on_signal) for number in numbers}
     try:
-        yield requested.is_set
+        yield StopRequests(requested)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

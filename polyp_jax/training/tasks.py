@@ -17,8 +17,10 @@ from polyp_jax.runtime.files import file_names
 from polyp_jax.training.checkpoints import has_checkpoint
 from polyp_jax.training.first_release import first_release_weights
 from polyp_jax.training.mesh import check_batch, make_mesh
+from polyp_jax.training.presets import PRESETS, PRETRAINED_AUTOENCODERS, read_changes, resolve_settings
 from polyp_jax.training.record import RUN_NAME, RunRecord, changed_settings, check_same_run, read_record
-from polyp_jax.training.settings import PRETRAINED_AUTOENCODERS, Settings, resolve_settings
+from polyp_jax.training.settings import Settings
+from polyp_jax.training.starting import NO_FEATURES, borrowed, check_features, check_freezing, has_features
 from polyp_jax.training.step import count_parameters
 from polyp_jax.weights import folder as model_folder
 from polyp_jax.weights.convert import read_diffusers
@@ -132,7 +134,8 @@ def prepare_job(request: Request) -> Job:
     latent_space = pending or (job.autoencoder and job.autoencoder.config)
     for stage in request.stages:
         if stage != "autoencoder":
-            job.tasks.append(_task(request, existing[stage], init_weights.get(stage), latent_space))
+            init = _borrow(request, stage, init_weights) or init_weights.get(stage)
+            job.tasks.append(_task(request, existing[stage], init, latent_space))
     for task in job.tasks:
         task.record(None, job.autoencoder)
         if request.init and not task.init and not task.stored:
@@ -160,9 +163,24 @@ def _read_init(request: Request) -> dict[str, Weights]:
     listed = read_config(request.init).stages
     init_weights = {stage: read_weights(request.init, stage) for stage in STAGES if getattr(listed, stage)}
     useful = {*request.stages, *(["autoencoder"] if request.needs_autoencoder else [])}
+    useful |= {lender for stage in request.stages if (lender := _lender(request, stage))}
     if not useful & init_weights.keys():
         raise InputError(f"{request.init}: the --init model has no {' or '.join(sorted(useful))} to start from")
     return init_weights
+
+
+def _lender(request: Request, stage: str) -> str | None:
+    """The other stage whose U-Net this one starts from."""
+    lender = read_changes(request.config, stage).get("init_stage")
+    return lender if stage in DENOISERS and lender in DENOISERS and lender != stage else None
+
+
+def _borrow(request: Request, stage: str, init_weights: Mapping[str, Weights]) -> Weights | None:
+    if not (lender := _lender(request, stage)):
+        return None
+    if lender not in init_weights:
+        raise InputError(f"{request.config}: `init_stage` needs an --init model that has a {lender} stage")
+    return borrowed(resolve_settings(stage, request.preset).network, init_weights[lender])
 
 
 def _add_autoencoder(job: Job, request: Request, existing: Mapping[str, _StageFiles], init: Weights | None) -> None:
@@ -176,6 +194,8 @@ def _add_autoencoder(job: Job, request: Request, existing: Mapping[str, _StageFi
             return
         init = init or _pretrained_autoencoder(job, request, "is fine-tuned")
     task = _task(request, files, init, None)
+    if task.mesh and PRESETS[request.preset][task.stage].perceptual and not task.settings.perceptual:
+        job.notices.append(NO_FEATURES.format(task.settings.perceptual_model))
     denoisers = [stage for stage in DENOISERS if existing[stage].weights_file.exists() or existing[stage].resumable]
     if not (task.mesh and denoisers and files.digest):
         job.tasks.append(task)
@@ -230,7 +250,7 @@ def _task(request: Request, files: _StageFiles, init: Weights | None, autoencode
     def accepts(candidate: Settings) -> bool:
         if previous:
             return not changed_settings(previous.settings, candidate)
-        return candidate.splits_over(jax.device_count())
+        return candidate.splits_over(jax.device_count()) and has_features(candidate)
 
     init_network = init.config if init else None
     settings = resolve_settings(
@@ -252,12 +272,15 @@ def _task(request: Request, files: _StageFiles, init: Weights | None, autoencode
         )
     if files.record is None and file_names(files.folder):
         raise InputError(f"{files.folder}: holds other files and no {RUN_NAME}; choose another --out")
-    if files.exported_step >= settings.steps and has_stage(files.root, stage):
+    other_choice = files.resumable and previous and previous.settings.keep != settings.keep
+    if files.exported_step >= settings.steps and has_stage(files.root, stage) and not other_choice:
         return Task(stage, files.folder, settings, None, init, files.record, files.exported_step)
     if files.exported_step and not files.resumable:
         raise InputError(
             f"{files.folder}: has no checkpoint to continue from; give {files.root} as --init, with a new --out"
         )
+    check_freezing(stage, settings)
+    check_features(settings)
     mesh = make_mesh(request.mesh, count_parameters(network))
     check_batch(settings.batch_size, settings.accumulate, mesh.size)
     # A run that saved nothing has nothing to protect, so a run with other settings may replace it.

@@ -3,18 +3,27 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import jax
 import msgspec
 from etils import epath
 
-from polyp_jax.data.store import FrameStore, digest_frames, is_held_out
+from polyp_jax.data.store import FrameStore, digest_frames, is_held_out, temporary_cache
+from polyp_jax.runtime.devices import unused_accelerator
 from polyp_jax.runtime.files import local_data, locate
-from polyp_jax.runtime.hosts import check_hosts_agree, check_shared, detect_lost_hosts, is_primary_host, sync_errors
+from polyp_jax.runtime.hosts import (
+    check_hosts_agree,
+    check_shared,
+    detect_lost_hosts,
+    is_primary_host,
+    own_cores,
+    sync_errors,
+)
 from polyp_jax.runtime.locks import folder_in_use, locked
-from polyp_jax.training.batches import Batches
-from polyp_jax.training.loop import Outcome, Progress, Run
+from polyp_jax.training.batches import Crops
+from polyp_jax.training.loop import Host, Outcome, Progress, Run
 from polyp_jax.training.objectives import OBJECTIVES
 from polyp_jax.training.record import RunRecord, write_record
 from polyp_jax.training.step import Programs
@@ -26,6 +35,7 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import Frame, find_frames
 
 _LOG = logging.getLogger("polyp_jax")
+_MOST_WORKERS = 256
 _FINE_TUNED_NOTE = "This model was fine-tuned. The notes that follow describe the model that it started from."
 
 
@@ -43,15 +53,21 @@ def train(
     mesh: str = "auto",
     progress: Callable[[Progress], None] = lambda _: None,
     notice: Callable[[str], None] = _LOG.warning,
+    workers: int | None = None,
+    profile: bool = False,
 ) -> None:
     """Train one stage, or `all`, into the model folder `out`. Calling it again continues from the last checkpoint.
 
     `config` is a TOML file of settings that override the preset's. `init` is a model folder to start from, or
     `"bundled"`; its other stages are copied into `out`. `mesh` is `auto`, `data`, `fsdp`, or copies by shards such as
     `2x4`. `notice` is called with each choice made for the caller. On several hosts, call `join_hosts` first.
+    `workers` is the number of processes that prepare examples: by default none on a CPU, and otherwise one for each
+    spare core. `profile` traces a few steps of each stage for TensorBoard.
     """
     if stage not in (*STAGES, "all"):
         raise InputError(f"unknown stage {stage!r}; choose from {', '.join(STAGES)} or all")
+    if workers is not None and not 0 <= workers <= _MOST_WORKERS:
+        raise InputError(f"the number of workers must be from 0 to {_MOST_WORKERS}, and is {workers}")
     root, stages = locate(out), STAGES if stage == "all" else (stage,)
     init_folder = None if init is None else locate(model_folder.BUNDLED if init == "bundled" else init)
     flags = {"steps": steps, "batch_size": batch_size, "seed": seed}
@@ -68,7 +84,7 @@ def train(
             digest = digest_frames(frames)
             records = [task.record(digest, job.autoencoder) for task in job.tasks]
         check_hosts_agree([mesh, records], "their settings, DATA or --init")
-        store = FrameStore(frames, job.tasks[0].settings.resolution)
+        store = FrameStore(frames, job.tasks[0].settings.resolution, stack.enter_context(temporary_cache()))
         with sync_errors():
             if not any(task.stored for task in job.tasks):  # a resumed run checked the same bytes when it began
                 store.check(range(jax.process_index(), len(frames), jax.process_count()))
@@ -79,7 +95,13 @@ def train(
                     notice(text)
                 if not _split(frames)[1]:
                     notice(f"none of the {len(frames)} frames is held out, so there is no validation loss")
-        _run_tasks(job, root, store, digest, progress)
+        spare = 0 if jax.default_backend() == "cpu" else min(own_cores() - 1, 32)
+        if warning := unused_accelerator():
+            notice(warning)
+        with stop_requests() as stop:
+            tell = notice if is_primary_host() else lambda _: None
+            host = Host(progress, tell, stop, spare if workers is None else workers, profile)
+            _run_tasks(job, root, store, digest, host)
 
 
 def _open_folder(request: Request, job: Job, stack: ExitStack, is_new: bool) -> None:
@@ -94,48 +116,40 @@ def _open_folder(request: Request, job: Job, stack: ExitStack, is_new: bool) -> 
         model_folder.write_weights(request.root, stage, weights)
 
 
-def _run_tasks(job: Job, root: epath.Path, store: FrameStore, data: str, progress: Callable[[Progress], None]) -> None:
+def _run_tasks(job: Job, root: epath.Path, store: FrameStore, data: str, host: Host) -> None:
     autoencoder = job.autoencoder
-    with stop_requests() as should_stop:
-        for task in job.tasks:
-            settings = task.settings
-            if task.mesh is None:
-                progress(Progress(task.stage, task.exported_step, settings.steps))
-                continue
-            if store.resolution != settings.resolution:
-                store = FrameStore(store.frames, settings.resolution)
-            record = task.record(data, autoencoder)
-            with sync_errors():
-                if is_primary_host():
-                    write_record(task.folder, record)
-            outcome = _fit(task, store, autoencoder if task.stage in DENOISERS else None, progress, should_stop)
-            with sync_errors():
-                if is_primary_host() and outcome.weights:
-                    _export(root, task, record, outcome.weights, outcome.step)
-            if outcome.diverged_at:
-                raise TrainingDiverged(task.stage, outcome.diverged_at, outcome.step)
-            if outcome.step < settings.steps or (task is not job.tasks[-1] and should_stop()):
-                raise TrainingStopped(task.stage, outcome.step)
-            if task.stage == "autoencoder":
-                autoencoder = outcome.weights
+    for task in job.tasks:
+        settings = task.settings
+        if task.mesh is None:
+            host.report(Progress(task.stage, task.exported_step, settings.steps))
+            continue
+        record = task.record(data, autoencoder)
+        with sync_errors():
+            if is_primary_host():
+                write_record(task.folder, record)
+        frames = replace(store, resolution=settings.resolution)
+        outcome = _fit(task, frames, autoencoder if task.stage in DENOISERS else None, host)
+        with sync_errors():
+            if is_primary_host() and outcome.weights:
+                _export(root, task, record, outcome.weights, outcome.step)
+        if outcome.diverged_at:
+            raise TrainingDiverged(task.stage, outcome.diverged_at, outcome.step)
+        if outcome.step < settings.steps or (task is not job.tasks[-1] and host.stop.ask(task.mesh)()):
+            raise TrainingStopped(task.stage, outcome.step)
+        if task.stage == "autoencoder":
+            autoencoder = outcome.weights
 
 
-def _fit(
-    task: Task,
-    store: FrameStore,
-    autoencoder: Weights | None,
-    progress: Callable[[Progress], None],
-    should_stop: Callable[[], bool],
-) -> Outcome:
+def _fit(task: Task, store: FrameStore, autoencoder: Weights | None, host: Host) -> Outcome:
     assert task.mesh is not None
     settings, objective = task.settings, OBJECTIVES[task.stage]
-    trained_on, held_out = _split(store.frames)
-    training = Batches(store, trained_on, objective.draw, settings)
-    validation = Batches(store, held_out, objective.draw, settings) if held_out else None
+    training, held_out = (Crops(store, part, objective.draw, settings.framing) for part in _split(store.frames))
     programs = Programs(settings, objective, autoencoder.config if autoencoder else None, task.mesh)
-    run = Run(task.stage, task.folder, programs, training, validation, autoencoder, task.init)
+    run = Run(
+        task.stage, task.folder, programs, training, held_out if held_out.frames else None, autoencoder, task.init, host
+    )
     try:
-        return run.fit(progress, should_stop)
+        return run.fit()
     except jax.errors.JaxRuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise

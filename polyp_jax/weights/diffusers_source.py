@@ -35,9 +35,9 @@ class DiffusersModel:
         return f"{self.name.rstrip('/')}/{self.subfolder}" if self.subfolder else self.name
 
     def options(self) -> dict[str, Any]:
-        if path := self._find(OPTIONS_NAME):
+        if path := self.find(OPTIONS_NAME):
             return _read_json(path)
-        if path := self._find("model_index.json"):
+        if path := self.find("model_index.json"):
             parts = ", ".join(name for name, part in _read_json(path).items() if isinstance(part, list))
             raise InputError(f"{self}: this is a whole pipeline; name its network with --subfolder ({parts})")
         if Path(self.name).is_dir():
@@ -48,19 +48,19 @@ class DiffusersModel:
 
     def scheduler(self) -> dict[str, Any] | None:
         """The scheduler saved with the network, or its pipeline's."""
-        path = self._find(SCHEDULER_NAME) or self._find(f"../scheduler/{SCHEDULER_NAME}")
+        path = self.find(SCHEDULER_NAME) or self.find(f"../scheduler/{SCHEDULER_NAME}")
         return None if path is None else _read_json(path)
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        path = next(filter(None, map(self._find, _WEIGHTS_NAMES)), None)
+        path = next(filter(None, map(self.find, _WEIGHTS_NAMES)), None)
         if path is None:
             raise InputError(f"{self}: has neither {_WEIGHTS_NAMES[0]} nor {_WEIGHTS_NAMES[1]}")
         with path.open("rb") as file:
             if file.read(24).startswith(b"version https://git-lfs"):
                 raise InputError(f"{path}: this is a Git LFS pointer; `git lfs pull` fetches the weights")
-        return _read_bin(path) if path.suffix == ".bin" else _read_safetensors(path)
+        return _read_bin(path) if path.suffix == ".bin" else read_safetensors(path)
 
-    def _find(self, name: str) -> Path | None:
+    def find(self, name: str) -> Path | None:
         if Path(self.name).is_file():
             raise InputError(f"{self.name}: this is a file; give the folder that `save_pretrained` wrote")
         if Path(self.name).is_dir():
@@ -91,7 +91,7 @@ def _read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: damaged file: {error}") from error
 
 
-def _read_safetensors(path: Path) -> dict[str, np.ndarray]:
+def read_safetensors(path: Path) -> dict[str, np.ndarray]:
     try:
         # numpy knows bfloat16 by name once JAX is imported. 8-bit floats are the AttributeError.
         return safetensors.numpy.load_file(path)

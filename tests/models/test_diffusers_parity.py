@@ -13,7 +13,7 @@ diffusers = pytest.importorskip("diffusers", reason="needs the torch extra")
 
 from polyp_jax.models.attention import attend  # noqa: E402
 from polyp_jax.models.networks import assemble  # noqa: E402
-from polyp_jax.training.settings import PRESETS  # noqa: E402
+from polyp_jax.training.presets import PRESETS  # noqa: E402
 from polyp_jax.weights.convert import export_diffusers, import_diffusers  # noqa: E402
 from polyp_jax.weights.diffusers_configs import denoiser_config  # noqa: E402
 from polyp_jax.weights.folder import read_weights  # noqa: E402

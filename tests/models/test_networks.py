@@ -13,7 +13,7 @@ from polyp_jax.models.config import DenoiserConfig, LdmAutoencoderConfig, UNetCo
 from polyp_jax.models.layers import Conv, GroupNorm, use_winograd
 from polyp_jax.models.ldm_autoencoder import Codebook
 from polyp_jax.models.networks import assemble, shapes_of
-from polyp_jax.training.settings import PRESETS
+from polyp_jax.training.presets import PRESETS
 
 SMALL = DenoiserConfig(UNetConfig((8,), 1, head_width=4, groups=2), 3, "none", 32, 32, "v", (1e-3, 1e-2))
 

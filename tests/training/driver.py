@@ -47,7 +47,13 @@ def example(self, step, row):
     return draw(self, step, row)
 
 
-Batches.example = example
+if "slice" in script:
+    os.environ["JAX_PARTITION_INDEX"] = str(script["slice"])
+if "moments" in script:
+    import preemptions
+
+    preemptions.install(script["moments"])
+Batches.example = example  # by its own name, so that a worker process finds the real one
 if "before_rename" in script:
     sys.addaudithook(audit)
 main()

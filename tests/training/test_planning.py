@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from polyp_jax.training.planning import count_flops, plan
+from polyp_jax.training.flops import count_flops
+from polyp_jax.training.planning import plan
 from polyp_metrics.errors import InputError
 
 needs_compiler = pytest.mark.skipif(find_spec("libtpu") is None, reason="needs the `tpu` extra")

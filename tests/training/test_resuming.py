@@ -48,7 +48,12 @@ def test_a_run_logs_losses_throughput_sheets_and_events(reference_run, logged):
     steps, held_out = zip(*logged(reference_run, "autoencoder", "validation_loss"), strict=True)
     assert steps == (10, 20, 30, 40)
     assert held_out[-1] < held_out[0]
-    assert all(rate > 0 for _, rate in logged(reference_run, "autoencoder", "images_per_second"))
+    rates, flops, used, waits = (
+        np.array(logged(reference_run, "autoencoder", name))[:, 1]
+        for name in ("images_per_second", "flops_per_second", "flop_utilisation", "input_wait")
+    )
+    assert len(rates) == 8 and (rates > 0).all() and (used > 0).all() and ((waits >= 0) & (waits < 1)).all()
+    np.testing.assert_allclose(flops / rates, (flops / rates)[0])
     assert sorted(path.name for path in (folder / "samples").iterdir()) == [f"{step:07d}.png" for step in steps]
     [events] = (folder / "tensorboard").iterdir()
     assert events.read_bytes().count(b"validation_loss") == 4
@@ -72,7 +77,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_weights
 
     def with_nan(self, step, row):
         example = draw(self, step, row)
-        return example | {"pixels": example["pixels"] * (np.nan if step == 12 else 1)}
+        return example | {"pixels": np.float32(example["pixels"] / 127.5 - 1) * (np.nan if step == 12 else 1)}
 
     monkeypatch.setattr(Batches, "example", with_nan)
     with pytest.raises(TrainingDiverged, match=r"not finite at step 13\. The checkpoint of step 10 is kept"):

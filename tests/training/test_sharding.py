@@ -12,18 +12,21 @@ import pytest
 
 from polyp_jax.weights.folder import read_weights
 
+SLICES = "training on 4 x CPU, in 2 slices and 2 processes"
+
 
 @pytest.fixture(scope="module")
 def ten_steps(launch, frames, random_model, tmp_path_factory):
     """Of SGD on a U-Net that has a stride-2 convolution, from weights of which none is zero."""
     folder = tmp_path_factory.mktemp("meshes")
     common = 'optimizer = "sgd"\nlearning_rate = 0.1\nwarmup = 1\nsteps = 10\nbatch_size = 16\nlog_every = 1\n'
+    common += "dropout = 0.1\nmin_snr = 5\n"
 
-    def run(name, *options, extra="", **how):
+    def run(name, *options, extra="", says="", **how):
         (folder / "sgd.toml").write_text(common + extra)
         arguments = ["train", "background", frames, "--preset", "tiny", "--config", folder / "sgd.toml", *options]
         for status, output in launch(*arguments, "--init", random_model, "--out", folder / name, **how):
-            assert status == 0, output
+            assert status == 0 and says in output, output
         return folder / name
 
     return run
@@ -68,6 +71,15 @@ def test_two_processes_train_as_one_does_and_each_reads_its_own_rows(ten_steps, 
     assert len(list((out / "training/background/tensorboard").iterdir())) == 1
 
 
+def test_two_slices_of_two_devices_train_as_one_device_does(ten_steps, assert_same_run):
+    out = ten_steps(
+        "slices", "--mesh", "fsdp", "--workers", 1, devices=2, scripts=[{"slice": 0}, {"slice": 1}], says=SLICES
+    )
+    assert_same_run(out)
+    shardings = (out / "training/background/checkpoints/10/default/_sharding").read_text().replace("\\", "")
+    assert '"shape": [2, 2]' in shardings
+
+
 @pytest.mark.slow
 def test_accumulating_and_rematerialising_on_a_mixed_mesh_change_nothing(ten_steps, assert_same_run):
     assert_same_run(ten_steps("mixed", "--mesh", "2x4", extra="accumulate = 2\nremat = true\n", devices=8))
@@ -77,7 +89,7 @@ def test_fully_sharded_state_is_an_eighth_on_each_device():
     code = """
 import collections, json, jax
 from polyp_jax.training.mesh import make_mesh
-from polyp_jax.training.settings import PRESETS
+from polyp_jax.training.presets import PRESETS
 from polyp_jax.training.step import Programs, count_parameters
 
 def programs(settings, layout):

@@ -13,7 +13,7 @@ from polyp_jax.models.config import LdmAutoencoderConfig
 from polyp_jax.runtime.hosts import join_hosts
 from polyp_jax.runtime.locks import locked
 from polyp_jax.training.mesh import check_batch
-from polyp_jax.training.settings import PRESETS, resolve_settings
+from polyp_jax.training.presets import PRESETS, resolve_settings
 from polyp_jax.weights import folder as model_folder
 from polyp_jax.weights.folder import STAGES, has_stage, read_weights, write_weights
 from polyp_metrics.errors import InputError
@@ -199,10 +199,11 @@ def test_a_first_release_run_of_the_compact_preset_keeps_its_settings(begin, ref
     refused(r"batch_size \(was 8, is 12\)", stage, **command, batch_size=12)
     for _ in range(2):  # the second time, from the record that the first one wrote
         assert begin(stage, **command)[:2] == (stage, 20)
-        assert json.loads(path.read_text()) == before | {
-            "settings": before["settings"] | {"structure": 0},
-            "version": 2,
-        }
+        now = json.loads(path.read_text())
+        added = {name: value for name, value in now["settings"].items() if name not in before["settings"]}
+        assert now == before | {"settings": before["settings"] | added, "version": 2}
+        assert {name for name, value in added.items() if value} == {"keep", "perceptual_model"}
+        assert added["keep"] == "last"
 
 
 def test_a_first_release_run_knows_the_bundled_weights_that_have_since_changed(

@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from polyp_jax import train
-from polyp_jax.models.networks import shapes_of
 from polyp_jax.training.loop import Progress
-from polyp_jax.training.settings import PRESETS
+from polyp_jax.training.presets import PRESETS
+from polyp_jax.training.starting import borrowed
 from polyp_jax.weights.folder import (
     BUNDLED,
     STAGES,
@@ -46,10 +46,8 @@ def seed_from_background(model: Path, start: Path) -> None:
     """The other two denoisers start from the background's U-Net, and measure a whitening of their own."""
     background = read_weights(model, "background")
     for stage in ("blend", "boundary"):
-        config = PRESETS["compact"][stage].network
-        # The blend stage has no condition, so it keeps only the first layer's inputs for the noisy latent.
-        arrays = {name: background.arrays[name][tuple(map(slice, s.shape))] for name, s in shapes_of(config).items()}
-        write_weights(start, stage, replace(background, config=config, arrays=arrays, autoencoder=None))
+        network = PRESETS["compact"][stage].network
+        write_weights(start, stage, replace(borrowed(network, background), config=network))
 
 
 def pack(model: Path, out: Path) -> None:

@@ -19,7 +19,7 @@ import torch
 
 from polyp_jax.data.pixels import resize, to_pixels
 from polyp_jax.models.networks import assemble
-from polyp_jax.training.settings import PRETRAINED_AUTOENCODERS
+from polyp_jax.training.presets import PRETRAINED_AUTOENCODERS
 from polyp_jax.weights.convert import import_diffusers
 from polyp_jax.weights.folder import Weights, read_weights
 

@@ -27,7 +27,8 @@ from polyp_jax.runtime.devices import peak_flops
 from polyp_jax.runtime.memory import share_gpu_memory
 from polyp_jax.training.mesh import make_mesh
 from polyp_jax.training.objectives import OBJECTIVES
-from polyp_jax.training.settings import PRESETS, Settings
+from polyp_jax.training.presets import PRESETS
+from polyp_jax.training.settings import Settings
 from polyp_jax.training.step import Programs
 
 
