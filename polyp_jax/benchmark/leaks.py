@@ -14,7 +14,9 @@ from polyp_metrics.storage.manifest import image_path, read_manifest
 
 def leak_notes(bench: Path, models: Sequence[ModelUnderTest]) -> list[str]:
     """Only a model folder records its training frames."""
-    folders = {m.name: BUNDLED if m.source == "unet" else os.path.expanduser(m.source) for m in models if m.kind == "flax"}
+    folders = {
+        m.name: BUNDLED if m.source == "unet" else os.path.expanduser(m.source) for m in models if m.kind == "flax"
+    }
     seen = {name: known for name, folder in folders.items() if (known := read_seen(folder))}
     if not seen:
         return []

@@ -12,17 +12,18 @@ def skewed_drops(generator, n):
     return np.where(generator.random(n) < 0.125, generator.uniform(0.1, 0.9, n), generator.normal(0, 0.03, n))
 
 
-def test_an_interval_agrees_with_scipys_bca():
+def test_with_many_frames_an_interval_spans_scipys_bca_and_students():
     values = skewed_drops(np.random.default_rng(0), 300)
     expected = stats.bootstrap([values], np.mean, n_resamples=20_000, random_state=0).confidence_interval
-    assert bootstrap_mean(values, resamples=20_000).interval == pytest.approx(tuple(expected), abs=1e-3)
+    low = stats.ttest_1samp(values, 0).confidence_interval().low
+    assert bootstrap_mean(values, resamples=20_000).interval == pytest.approx((low, expected.high), abs=1e-3)
 
 
 @pytest.mark.parametrize("n", [60, 100, pytest.param(622, marks=pytest.mark.slow)])
-def test_intervals_cover_the_true_drop_93_to_98_per_cent_of_the_time(n):
+def test_intervals_cover_the_true_drop_93_to_99_per_cent_of_the_time(n):
     generator = np.random.default_rng(n)
     intervals = [bootstrap_mean(skewed_drops(generator, n), span=(-1, 1)).interval for _ in range(1500)]
-    assert 0.93 <= np.mean([low <= 0.125 * 0.5 <= high for low, high in intervals]) <= 0.98
+    assert 0.93 <= np.mean([low <= 0.125 * 0.5 <= high for low, high in intervals]) <= 0.99
 
 
 def test_clustered_intervals_cover_the_truth_where_independent_ones_do_not():
@@ -79,7 +80,7 @@ def test_intervals_cover_the_true_drop_when_a_few_frames_collapse(n, collapsing)
 
 def test_the_likelihood_limit_agrees_with_a_general_optimiser():
     values = np.array([0.9, 0.01, -0.02, 0.8, 0.03, 0.0, 0.1, -0.05, 0.02, 0.7, 0.0, 0.01])
-    support, threshold = np.append(values, 1), stats.chi2.ppf(0.95, 1)
+    support, threshold = np.append(values, 1), stats.t.ppf(0.975, 11) ** 2
     rules = [
         {"type": "eq", "fun": lambda shares: shares.sum() - 1},
         {"type": "ineq", "fun": lambda shares: threshold + 2 * np.log(12 * shares[:12]).sum()},

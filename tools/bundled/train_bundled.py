@@ -23,6 +23,7 @@ from polyp_jax.weights.folder import (
     write_config,
     write_weights,
 )
+from polyp_jax.weights.seen import write_seen
 
 STEPS = {"autoencoder": 8000, "segmenter": 11_500, "background": 13_430, "boundary": 2000, "blend": 1000}
 
@@ -54,6 +55,7 @@ def pack(model: Path, out: Path) -> None:
     for stage in STAGES:
         # The denoisers name their autoencoder by its digest, which rounding would change. It is small anyway.
         write_weights(out, stage, read_weights(model, stage), "float32" if stage == "autoencoder" else "float16")
+    write_seen(out, [], started_from=model)
     write_config(out, ModelConfig(notes=NOTES, stages=read_config(out).stages))
 
 

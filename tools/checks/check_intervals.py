@@ -62,6 +62,9 @@ def drops(study: Path) -> Iterator[Population]:
             pairs = {name: (pixels["real"][name].dice, each.dice) for name, each in edited.items() if each.has_polyp}
             if variant != "real" and pairs:
                 yield Population("Drop in Dice under an edit", DICE, by_cluster(pairs, {}))
+            for step in (10, 16, 25) if variant == "control" else ():
+                lost = pairs | {name: (pairs[name][0], 0) for name in list(pairs)[::step]}
+                yield Population("Drop under `control`, with 4% to 10% of polyps lost", DICE, by_cluster(lost, {}))
 
 
 def differences(truth: Path, folders: list[Path], clusters: Path | None) -> Iterator[Population]:

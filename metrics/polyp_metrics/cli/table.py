@@ -1,7 +1,6 @@
 """`polyp-metrics table`. It takes over the options of `segment`, `detect` and `track`, so its cells equal theirs."""
 
 import inspect
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -10,7 +9,7 @@ import typer
 from polyp_metrics.cli import reading
 from polyp_metrics.cli.detect import detect
 from polyp_metrics.cli.robustness import named_folders
-from polyp_metrics.cli.segment import segment
+from polyp_metrics.cli.segment import read_protocol, segment
 from polyp_metrics.cli.track import track
 from polyp_metrics.errors import InputError
 
@@ -72,13 +71,11 @@ def _score(
 ) -> "Contest":
     shared = {"scores": context.params["scores"] or (), "intervals": given["intervals"], "seed": given["seed"]}
     if task == "segment":
-        from polyp_metrics.segmentation import Protocol
         from polyp_metrics.table.masks import segmentation_contest
 
-        settings = {field.name: given[field.name] for field in fields(Protocol) if given.get(field.name) is not None}
         shared |= {"missing": given["missing"], "clusters": given["clusters"], "videos": bool(given["videos"])}
         shared |= {"gt_values": given["gt_values"], "pred_values": given["pred_values"]}
-        protocol = Protocol(given["protocol"], **settings)
+        protocol = read_protocol(context)
         try:
             return segmentation_contest(truth, methods, protocol, show=context.params["show"] or (), **shared)
         except InputError as error:

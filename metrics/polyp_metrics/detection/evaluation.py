@@ -44,14 +44,14 @@ def score_detection(
     `compare` names a second method's predictions, and adds `details["comparison"]`. Videos are resampled whole.
     `by` is a table of attributes, and adds `details["by"]`.
     """
-    inputs = open_detections(truth, predictions, options, protocol)
+    inputs = Inputs(truth, predictions, reading_for(protocol, options))
     result, groups = score_inputs(inputs, protocol, intervals, seed)
     result = with_attributes(
         result, groups, by, by_columns, lambda own: _result(own, protocol, Notes(), intervals, seed).summary
     )
     if compare is None:
         return result
-    second_inputs = open_detections(truth, compare, options, protocol)
+    second_inputs = Inputs(truth, compare, inputs.options)
     second = [match_pair(pair, protocol, second_inputs.notes) for pair in second_inputs]
     each = comparable_classes(groups, inputs.notes), comparable_classes(second, second_inputs.notes)
     classes = sorted({*each[0], *each[1]}) if all(each) else []
@@ -66,13 +66,9 @@ def score_detection(
     return with_comparison(result, predictions, compare, {"summary": entries}, second_inputs.notes.sentences())
 
 
-def open_detections(
-    truth: Path | str, predictions: Path | str, options: ReadOptions | None, protocol: DetectionProtocol
-) -> Inputs:
+def reading_for(protocol: DetectionProtocol, options: ReadOptions | None) -> ReadOptions:
     options = options or ReadOptions()
-    if protocol.one_lesion_per_video and options.videos is None:
-        options = replace(options, videos=True)
-    return Inputs(truth, predictions, options)
+    return replace(options, videos=True) if protocol.one_lesion_per_video and options.videos is None else options
 
 
 def score_inputs(

@@ -12,6 +12,7 @@ import numpy as np
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.images import read_frame
 from polyp_metrics.parallel import map_in_threads
+from polyp_metrics.storage.manifest import Manifest, image_path
 
 _FEWEST_FRAMES = 12
 _MOST_PAIRS = {"sizes": 400, "pictures": 48}
@@ -43,6 +44,10 @@ def video_notes(frames: Iterable[Still]) -> list[str]:
     ]
 
 
+def benchmark_video_notes(bench: Path, manifest: Manifest) -> list[str]:
+    return video_notes(Still(s.id, s.dataset, s.polyp_share, image_path(bench, "real", s.id)) for s in manifest.sources)
+
+
 def looks_like_video(frames: Sequence[Still]) -> bool:
     if len(frames) < _FEWEST_FRAMES:
         return False
@@ -55,7 +60,9 @@ def looks_like_video(frames: Sequence[Still]) -> bool:
         return np.array(map_in_threads(thumbnail, [pictures[row] for row in rows]))
 
     try:
-        return len(pictures) >= _FEWEST_FRAMES and _neighbours_are_alike(len(pictures), _MOST_PAIRS["pictures"], thumbnails)
+        return len(pictures) >= _FEWEST_FRAMES and _neighbours_are_alike(
+            len(pictures), _MOST_PAIRS["pictures"], thumbnails
+        )
     except InputError:  # The scores do not need the pictures, so a damaged one must not stop them.
         return False
 

@@ -1,17 +1,15 @@
 """The limits of an interval, by three rules. An interval reaches as far as the widest of them.
 
 Scores are skewed: most frames barely change and a few collapse. A small sample often holds no collapse at all, and
-resampling cannot draw what is not there. So two of the rules also look at where an unseen cluster could lie.
+resampling cannot draw what is not there. So the last rule also looks at where an unseen cluster could lie.
 """
-
-from statistics import NormalDist
 
 import numpy as np
 
 Span = tuple[float, float]
 
 _MISSED = 0.07  # A failure that a sample lacks this often is allowed for, at the very end of the range.
-_HEAVY_TAIL = 3  # An error such as FPR stays far below the top of its range. An unseen one is this times the largest.
+_HEAVY_TAIL = 2  # An error such as FPR stays far below the top of its range. An unseen one is this times the largest.
 
 
 def cluster_values(value: float, leave_one_out: np.ndarray) -> np.ndarray:
@@ -40,7 +38,7 @@ def bca_limits(value: float, scores: np.ndarray, values: np.ndarray, confidence:
 
 
 def student_limits(values: np.ndarray, confidence: float) -> Span:
-    """A resampled mean never leaves the range of its few clusters, but the truth may."""
+    """BCa leans toward the tail that the sample shows, but a difference has one on each side."""
     reach = _student(len(values), confidence) * values.std() / np.sqrt(len(values) - 1) if len(values) > 1 else 0.0
     return values.mean() - reach, values.mean() + reach
 
@@ -60,9 +58,7 @@ def _highest_mean(values: np.ndarray, unseen: float, confidence: float) -> float
     # The dual of "the largest mean whose likelihood ratio passes". Each pivot gives a bound, and the least is tight.
     pivots = np.geomspace(1e-4, 1e3, 72)
     gaps = np.log(pivots[:, None] + (top - values) / (top - mean)).mean(axis=1)
-    likely = top + (top - mean) * np.min(
-        pivots - np.exp(gaps - NormalDist().inv_cdf((1 + confidence) / 2) ** 2 / (2 * n))
-    )
+    likely = top + (top - mean) * np.min(pivots - np.exp(gaps - _student(n, confidence) ** 2 / (2 * n)))
     # The ratio's threshold is asymptotic, and too kind to a sample with no failure at all. That case has a closed form.
     missed_share = 1 - (_MISSED * (1 - confidence) / 0.05) ** (1 / n)
     return max(min(likely, top), mean + missed_share * (unseen - mean))

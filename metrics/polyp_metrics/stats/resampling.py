@@ -24,7 +24,7 @@ Clusters = Sequence[Hashable] | None
 
 RESAMPLES = 2000
 CONFIDENCE = 0.95
-METHOD = "95% BCa bootstrap, widened by empirical likelihood for failures that the sample may have missed"
+METHOD = "95%: the widest of a BCa bootstrap, Student's t, and empirical likelihood that allows for unseen failures"
 FEWEST_CLUSTERS = 10
 """With fewer clusters than this, no verdict on noise is given."""
 _ANY = (-np.inf, np.inf)
@@ -79,9 +79,8 @@ def bootstrap(
     found = [
         limits.bca_limits(value, scores[np.isfinite(scores)], values, confidence),
         limits.likelihood_limits(values, _unseen(value, values, span, failure), confidence),
+        limits.student_limits(values, confidence),
     ]
-    if len(rows) < FEWEST_CLUSTERS:
-        found.append(limits.student_limits(values, confidence))
     low, high = np.clip([np.min(found), np.max(found)], *span)
     return Estimate(value, (min(float(low), value), max(float(high), value)))
 

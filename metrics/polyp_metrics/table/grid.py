@@ -38,7 +38,9 @@ def draw_grid(rows: Sequence[Row], methods: Sequence[str]) -> Figure:
         axes.text(left + column * step_x + _CELL[0] / 2, top - 6, _wrap(name, 20), ha="center", va="bottom", size=7)
     for place, row in enumerate(rows):
         y, (thumbnail, scale, margin) = top + place * step_y, _fit(row.frame)
-        axes.text(left - 6, y + _CELL[1] / 2, _wrap(row.name, 20), rotation=90, ha="right", va="center", size=6)
+        axes.text(
+            left - 6, y + _CELL[1] / 2, _wrap(row.name, 20), rotation=90, ma="center", ha="right", va="center", size=6
+        )
         for column, name in enumerate([None, *methods]):
             x = left + column * step_x
             sheet[y : y + _CELL[1], x : x + _CELL[0]] = thumbnail

@@ -43,6 +43,7 @@ class Layout:
                 f"{self.contest.unit} give p < 0.05 after Holm's correction over the table, and each 95% interval "
                 "of the difference excludes 0."
             )
+            sentences += [f"{block.heading} is not tested." for block in self.contest.blocks if not block.test]
         return " ".join(sentences)
 
     def to_text(self) -> str:

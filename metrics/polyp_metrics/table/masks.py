@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from polyp_metrics.segmentation import folders
 from polyp_metrics.segmentation.files import MapReader, pair_frames
 from polyp_metrics.segmentation.folders import MethodScores
 from polyp_metrics.segmentation.means import mean_curves
+from polyp_metrics.segmentation.neighbours import neighbour_notes
 from polyp_metrics.segmentation.overlap import binarise
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.scores import DICE
@@ -26,6 +28,7 @@ from polyp_metrics.stats.tables import format_cell
 from polyp_metrics.table.contest import Block, Column, Contest, PairedTest, Plot, choose_columns
 
 _PRANET = ("dice", "iou", "weighted_f", "s_measure", "e_measure_max", "mae")
+_VPS = ("s_measure", "e_measure_mean", "weighted_f", "f_measure_mean", "dice", "sensitivity")
 _GRID_ROWS, _MOST_GRID_ROWS = 6, 40
 _PLOTS = (
     Plot("pr-curves", ("recall", "Recall"), ("precision", "Precision")),
@@ -50,7 +53,9 @@ def segmentation_contest(
 ) -> Contest:
     """`show` names the frames of the grid. The other options are those of `score_segmentation`."""
     asked = [score.name for score in protocol.optional_scores]
-    columns = choose_columns(scores, [*map(Column, protocol.scores)], {"default": [*_PRANET, *asked]})
+    columns = choose_columns(
+        scores, [*map(Column, protocol.scores)], {"default": [*(_VPS if protocol.by_clip else _PRANET), *asked]}
+    )
     pairings = [pair_frames(truth, folder, protocol, missing) for folder in methods.values()]
     pairs = {pair.name: pair for pairing in pairings for pair in pairing.pairs}
     if unknown := [name for name in show if name not in pairs]:
@@ -85,7 +90,8 @@ def segmentation_contest(
     ]
     if len(blocks) > 1:
         blocks.append(Block("Mean of sets", {name: r.summary["mean_over_groups"] for name, r in results.items()}))
-    notes = []
+    fullest = max(scored.values(), key=lambda method: len(method.pairs))
+    notes = neighbour_notes(fullest.pairs, fullest.images, bootstrap)
     if short := [name for name, method in scored.items() if len(method.pairs) < len(pairs)]:
         notes.append(
             f"The cells of {abridge(short)} cover fewer frames than the others, so the bold can mislead. "
@@ -131,12 +137,17 @@ def _curves(scored: Mapping[str, MethodScores], group: str | None, protocol: Pro
 
 
 def _typical_frames(scored: Mapping[str, MethodScores]) -> list[str]:
-    """Frames evenly spread from easy to hard by the mean Dice of all methods, so that the choice favours none."""
-    each = [{image.name: DICE.value(image.pixels) for image in own.images} for own in scored.values()]
-    known = {name: [dice for own in each if (dice := own.get(name)) is not None] for name in each[0]}
-    ranked = sorted((name for name in known if len(known[name]) == len(each)), key=lambda name: -sum(known[name]))
-    rows = min(_GRID_ROWS, len(ranked))
-    return [ranked[int((row + 0.5) * len(ranked) / rows)] for row in range(rows)]
+    """Frames from easy to hard by the mean Dice of all methods, which favours none. The data sets take turns."""
+    dice: dict[tuple[str, str], list[float]] = {}
+    for image in (image for own in scored.values() for image in own.images):
+        if (value := DICE.value(image.pixels)) is not None:
+            dice.setdefault((image.group, image.name), []).append(value)
+    sets: dict[str, list[str]] = {}
+    for group, name in sorted(dice, key=lambda frame: -sum(dice[frame])):
+        if len(dice[group, name]) == len(scored):
+            sets.setdefault(group, []).append(name)
+    turns = zip(range(_GRID_ROWS), cycle(sets[group] for group in sorted(sets)))
+    return list(dict.fromkeys(own[int((row + 0.5) * len(own) / _GRID_ROWS)] for row, own in turns))
 
 
 def _draw_frames(

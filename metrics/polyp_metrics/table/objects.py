@@ -13,6 +13,7 @@ from polyp_metrics.detection.matches import Matches
 from polyp_metrics.detection.protocol import DetectionProtocol
 from polyp_metrics.detection.ranking import precision_curve, rank
 from polyp_metrics.detection.tables import describe_matching
+from polyp_metrics.formats.inputs import Inputs, read_once
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.stats.resampling import Comparison
 from polyp_metrics.stats.summaries import Resampler
@@ -44,9 +45,10 @@ def detection_contest(
     seed: int = 0,
 ) -> Contest:
     """Sets of images each get their columns, and then all together. Videos get only the latter."""
-    results, matches = {}, {}
+    options, results, matches = detection.reading_for(protocol, options), {}, {}
+    opened = read_once(truth, options)
     for name, path in methods.items():
-        inputs = detection.open_detections(truth, path, options, protocol)
+        inputs = Inputs(opened, path, options)
         results[name], matches[name] = detection.score_inputs(inputs, protocol, intervals, seed)
     first = next(iter(results.values()))
     videos = any(result.protocol["videos"] for result in results.values())
@@ -80,9 +82,10 @@ def tracking_contest(
     columns = choose_columns(
         scores, [*map(Column, track_scores.SCORES)], {"default": _REAL_COLON, "real-colon": _REAL_COLON}
     )
-    results, videos = {}, {}
+    options, results, videos = tracking.reading_for(benchmark, options), {}, {}
+    opened = read_once(truth, options, tracking=True)
     for name, path in methods.items():
-        inputs = tracking.open_tracks(truth, path, options, benchmark)
+        inputs = Inputs(opened, path, options, tracking=True)
         results[name], videos[name] = tracking.score_videos(inputs, benchmark, intervals, seed)
 
     def test(column: Column, first: str, second: str, resamples: int) -> tuple[Comparison, int]:

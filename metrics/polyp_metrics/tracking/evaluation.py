@@ -113,8 +113,12 @@ class TrackingAccumulator:
 def open_tracks(
     truth: Path | str, predictions: Path | str, options: ReadOptions | None, benchmark: Benchmark | None
 ) -> Inputs:
+    return Inputs(truth, predictions, reading_for(benchmark, options), tracking=True)
+
+
+def reading_for(benchmark: Benchmark | None, options: ReadOptions | None) -> ReadOptions:
     options = replace(options or ReadOptions(), videos=True)
-    return Inputs(truth, predictions, replace(options, masks=True) if benchmark == "mots" else options, tracking=True)
+    return replace(options, masks=True) if benchmark == "mots" else options
 
 
 def _score_pairs(pairs: Iterable[Pair], benchmark: Benchmark | None, notes: Notes) -> dict[str, TrackingScores]:
