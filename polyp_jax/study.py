@@ -14,6 +14,7 @@ from polyp_jax.editing.editor import Editor, Precision
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.formats.datasets import find_frames
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.robustness import RobustnessResult, score_robustness, write_report
 from polyp_metrics.robustness.report import check_report_folder
 from polyp_metrics.robustness.scoring import choose_scores
@@ -23,6 +24,7 @@ SYNTHETIC_NOTE = "These frames are synthetic drawings, not colonoscopy. The scor
 _DEMO_FRAMES = 3
 
 
+@plain_numbers
 def run(
     data: Folder,
     out: Folder,

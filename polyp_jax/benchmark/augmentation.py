@@ -11,6 +11,7 @@ from polyp_jax.runtime.locks import locked, refuse_foreign
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import find_frames
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.storage.files import write_atomic
 from polyp_metrics.storage.manifest import Sample, image_path, mask_path
 from polyp_metrics.storage.votes import curated
@@ -18,6 +19,7 @@ from polyp_metrics.storage.votes import curated
 EDITS = "edits"  # the benchmark folder inside a training set
 
 
+@plain_numbers
 def augment(
     data: Folder,
     out: Folder,

@@ -31,6 +31,7 @@ from polyp_jax.runtime.memory import share_gpu_memory
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import Frame, find_frames, read_pair
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.storage.manifest import Manifest, Sample, Settings, Source, read_manifest
 
 OnProgress = Callable[[str, int, int], None]  # what is being done, how much is done, and how much there is
@@ -38,6 +39,7 @@ OnProgress = Callable[[str, int, int], None]  # what is being done, how much is 
 _FULL_HD = 1920 * 1080  # larger frames get fewer threads, so that they take no more memory
 
 
+@plain_numbers
 def build(
     data: Folder,
     out: Folder,

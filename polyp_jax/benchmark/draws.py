@@ -10,6 +10,7 @@ from polyp_jax.editing.change import Change, Edit
 from polyp_jax.editing.editor import Editor, check_request
 from polyp_jax.editing.geometry import Shift, scaled, shifted
 from polyp_jax.editing.scene import CannotEdit, Scene
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.storage.variants import Variant
 
 
@@ -33,12 +34,14 @@ class Draw:
         """The same on every try. Use it for the amount of the edit, so that rejection cannot favour small ones."""
         return np.random.default_rng(self.seeds[0])
 
+    @plain_numbers
     def scale(self, factor: float, *fallbacks: float) -> Change:
         """The next factor is tried if one would show the side of a polyp that the view's edge cuts off."""
         check_request(False, factor, None, self.seed)
         self.scene.check_editable()
         return Change(self.scene, self.seed, moves=scaled(self.scene, [float(each) for each in (factor, *fallbacks)]))
 
+    @plain_numbers
     def shift(self, shift: Shift, *fallbacks: Shift) -> Change:
         """Right and down, as shares of each polyp's box. `fallbacks` are as for `scale`."""
         check_request(False, None, shift, self.seed)

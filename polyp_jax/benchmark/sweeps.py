@@ -21,6 +21,7 @@ from polyp_jax.editing.turns import side_by_side
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import read_image_and_mask
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.robustness.gallery import outlined
 from polyp_metrics.segmentation.overlap import binarise, confusion
 from polyp_metrics.segmentation.scores import DICE
@@ -41,6 +42,7 @@ class _Step:
     problem: str | None  # why there is no edit, or the check that it failed
 
 
+@plain_numbers
 def sweep(
     image: Folder,
     mask: Folder,

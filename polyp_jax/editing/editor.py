@@ -21,6 +21,7 @@ from polyp_jax.runtime.memory import share_gpu_memory
 from polyp_jax.weights.folder import BUNDLED, Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.arrays import as_numpy
+from polyp_metrics.interop.numbers import plain_numbers
 
 METHOD_VERSION = 2  # raise it with any change to the pixels that an edit gives, so that no benchmark mixes the two
 SCALE_LIMITS = (0.1, 4.0)
@@ -36,6 +37,7 @@ class Editor:
     passes each edit whole through its autoencoder, as the paper does, and so changes every pixel.
     """
 
+    @plain_numbers
     def __init__(
         self,
         model: Folder | None = None,
@@ -74,6 +76,7 @@ class Editor:
         if isinstance(self._method, Diffusion) and (warning := unused_accelerator()):
             logging.getLogger("polyp_jax").warning("warning: %s", warning)
 
+    @plain_numbers
     def edit(
         self,
         image: ArrayLike,

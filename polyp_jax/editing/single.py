@@ -9,11 +9,13 @@ from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import read_image_and_mask
 from polyp_metrics.formats.images import software_of, write_png
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.storage.files import check_not_inputs
 
 _SIGNATURE = "polyp-jax edit"
 
 
+@plain_numbers
 def edit(
     image: Folder,
     mask: Folder,

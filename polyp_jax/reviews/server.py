@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from polyp_jax.reviews.rating import Rating
 from polyp_metrics.errors import InputError
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.interop.plugins import require_extra
 from polyp_metrics.storage.manifest import read_manifest
 from polyp_metrics.storage.votes import ANSWERS, Mode, ballot_path
@@ -16,6 +17,7 @@ from polyp_metrics.storage.votes import ANSWERS, Mode, ballot_path
 _LOOPBACK = "127.0.0.1"
 
 
+@plain_numbers
 def review(
     bench: str | Path,
     rater: str,

@@ -21,12 +21,14 @@ from polyp_metrics.formats.in_memory import FrameLog, frame_objects, pair_arrays
 from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.notes import UNANNOTATED_GAPS, Notes
 from polyp_metrics.formats.options import ReadOptions
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.stats.summaries import Resampler, with_comparison
 from polyp_metrics.storage.results import Result
 
 _DEFAULT = DetectionProtocol()
 
 
+@plain_numbers
 def score_detection(
     truth: Path | str,
     predictions: Path | str,
@@ -88,6 +90,7 @@ def pair_methods(
     return resampler([first, second], classes, seed)
 
 
+@plain_numbers
 def score_boxes(
     truth: Annotations,
     predicted: Annotations,
@@ -110,6 +113,7 @@ class DetectionAccumulator:
     With `fps`, each group is a video.
     """
 
+    @plain_numbers
     def __init__(
         self, protocol: DetectionProtocol = _DEFAULT, *, box_format: BoxFormat = "xywh", fps: float | None = None
     ) -> None:
@@ -145,6 +149,7 @@ class DetectionAccumulator:
         self._log.merge(other._log)
         return self
 
+    @plain_numbers
     def result(self, *, intervals: bool = False, seed: int = 0) -> Result:
         notes = Notes()
         groups = [match_pair(pair, self.protocol, notes) for pair in self._log.pairs(self.fps is not None, self.fps)]

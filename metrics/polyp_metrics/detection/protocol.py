@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.interop.numbers import plain_numbers
 
 
+@plain_numbers
 @dataclass(frozen=True)
 class DetectionProtocol:
     iou_threshold: float = 0.5

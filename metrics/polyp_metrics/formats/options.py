@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.interop.numbers import plain_numbers
 
 Policy = Literal["error", "empty", "skip"]
 
@@ -15,6 +16,7 @@ def check_policy(name: str, policy: str) -> None:
         raise InputError(f"{name} must be error, empty or skip, not {policy!r}")
 
 
+@plain_numbers
 @dataclass(frozen=True)
 class ReadOptions:
     """How to read and pair two sets of annotations. docs/annotation-formats.md gives the matching flags."""

@@ -9,6 +9,7 @@ from PIL import Image
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import describe_size
 from polyp_metrics.interop.arrays import as_numpy
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.quality.similarity import as_frame
 
 CROP_SIDE = 224  # The least: enough for the five scales of MS-SSIM, and the size that DINOv2 takes.
@@ -30,6 +31,7 @@ def square_around(mask: np.ndarray) -> tuple[slice, slice]:
     return _span(y, height, side, mask.shape[0]), _span(x, width, side, mask.shape[1])
 
 
+@plain_numbers
 def crop_around(image: np.ndarray, mask: np.ndarray, side: int | None = None) -> np.ndarray:
     """The part of a uint8 RGB frame in `square_around(mask)`, resampled to `side` pixels each way if given.
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from polyp_metrics.formats.clusters import read_clusters
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.quality.crops import CONTEXT, CROP_SIDE
 from polyp_metrics.quality.extractors import BATCH, Embed, Extractor, load_extractor
@@ -25,6 +26,7 @@ Vectors = dict[tuple[str, str], np.ndarray]
 """For a view and a pair's id, the features of the real and of the edited picture, of shape (2, d)."""
 
 
+@plain_numbers
 def score_quality(
     real: str | os.PathLike[str],
     edited: str | os.PathLike[str],

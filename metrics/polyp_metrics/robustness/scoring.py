@@ -9,6 +9,7 @@ from typing import Any
 
 from polyp_metrics import __version__
 from polyp_metrics.errors import InputError
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.robustness.amounts import empty_variants, kept_counts, rejections, scale_changes
 from polyp_metrics.robustness.clusters import FrameClusters, find_clusters
 from polyp_metrics.robustness.counts import Pixels, PredictionFolder, count_pixels, find_predictions, sample_scores
@@ -53,6 +54,7 @@ class RobustnessResult:
     diagnoses: Mapping[str, Diagnosis] = field(default_factory=dict, kw_only=True)
 
 
+@plain_numbers
 def score_robustness(
     bench: Path | str,
     predictions: Mapping[str, Path | str],

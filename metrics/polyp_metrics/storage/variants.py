@@ -33,6 +33,10 @@ class Variant:
     caveat: str = field(default="", compare=False)
     digest: str = ""
 
+    def __post_init__(self) -> None:
+        if item := getattr(self.level, "item", None):  # A NumPy number cannot be stored.
+            object.__setattr__(self, "level", item())
+
     @property
     def name(self) -> str:
         """The name of its folder, and its key in a report."""

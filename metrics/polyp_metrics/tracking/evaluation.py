@@ -14,6 +14,7 @@ from polyp_metrics.formats.in_memory import FrameLog, frame_objects, pair_arrays
 from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.notes import UNANNOTATED_GAPS, Notes
 from polyp_metrics.formats.options import ReadOptions
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.stats.breakdowns import with_breakdown
 from polyp_metrics.stats.summaries import Resampler, with_comparison
 from polyp_metrics.storage.results import Result
@@ -21,6 +22,7 @@ from polyp_metrics.tracking.scene import MATCH_IOU, Benchmark, build_scene
 from polyp_metrics.tracking.scores import FP_PER_FRAME, MAIN_SCORES, TrackingScores, named_counts, score_scene
 
 
+@plain_numbers
 def score_tracking(
     truth: Path | str,
     predictions: Path | str,
@@ -72,6 +74,7 @@ def pair_methods(
     return _resampler([first, second], seed)
 
 
+@plain_numbers
 def score_tracks(
     truth: Annotations, predicted: Annotations, *, n_frames: int | None = None, benchmark: Benchmark | None = None
 ) -> Result:
@@ -105,6 +108,7 @@ class TrackingAccumulator:
         self._log.merge(other._log)
         return self
 
+    @plain_numbers
     def result(self, *, intervals: bool = False, seed: int = 0) -> Result:
         notes = Notes()
         return _summarise(_score_pairs(self._log.pairs(video=True), None, notes), None, notes, intervals, seed)
