@@ -14,6 +14,8 @@ from polyp_jax.adapters.segmenter_options import Options
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.plugins import blamed_on, require_extra, weights_digest
 
+# In order of choice. The first four are GPUs.
+_ONNX_PROVIDERS = [f"{name}ExecutionProvider" for name in ("CUDA", "MIGraphX", "ROCM", "Dml", "CPU")]
 _ONNX_TYPES = {
     "tensor(float)": "float32",
     "tensor(float16)": "float16",
@@ -56,10 +58,11 @@ def open_onnx(path: Path, options: Options) -> Runtime:
     require_extra("onnx", "an ONNX segmenter", "onnxruntime")
     import onnxruntime
 
-    providers = [f"{device}ExecutionProvider" for device in ("CUDA", "CPU")]
+    providers = [each for each in _ONNX_PROVIDERS if each in onnxruntime.get_available_providers()]
     with blamed_on(f"{path}: cannot load the ONNX file", where=False):
-        available = [each for each in providers if each in onnxruntime.get_available_providers()]
-        session = onnxruntime.InferenceSession(path, providers=available)
+        if "CUDAExecutionProvider" in providers and hasattr(onnxruntime, "preload_dlls"):
+            onnxruntime.preload_dlls()  # or it would not find the CUDA libraries that pip installed
+        session = onnxruntime.InferenceSession(path, providers=providers)
     inputs = session.get_inputs()
     if len(inputs) != 1 or inputs[0].type not in _ONNX_TYPES:
         found = ", ".join(f"{each.name}: {each.type}" for each in inputs)

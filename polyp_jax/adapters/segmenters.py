@@ -13,11 +13,12 @@ from jaxtyping import Array
 
 from polyp_jax.adapters.maps import Map, adapt, map_of_logits
 from polyp_jax.adapters.runtimes import Runtime, open_callable, open_onnx
-from polyp_jax.adapters.sam import DEFAULT_CHECKPOINT, load_sam
+from polyp_jax.adapters.sam import DEFAULT_CHECKPOINTS, load_sam
 from polyp_jax.adapters.segmenter_options import Options, read_options, split_spec
 from polyp_jax.data.pixels import Image, resize, to_pixels
 from polyp_jax.models.config import SegmenterConfig
 from polyp_jax.models.networks import Arrays, assemble
+from polyp_jax.runtime.memory import share_gpu_memory
 from polyp_jax.weights.folder import BUNDLED, Folder, read_weights
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.plugins import import_function, names_function
@@ -57,10 +58,11 @@ Specs = Spec | list[Spec] | tuple[Spec, ...]
 
 
 def load_segmenter(spec: Spec, **options: Any) -> ModelUnderTest:
-    """`unet`, `sam`, a model folder, `FILE.onnx`, `module:function`, `FILE.py:function`, or a callable.
+    """`unet`, `sam`, `sam2`, a model folder, `FILE.onnx`, `module:function`, `FILE.py:function`, or a callable.
 
     Options are keywords, or follow the name: `net.onnx,normalise=imagenet,output=logits`. See docs/segmenters.md.
     """
+    share_gpu_memory()
     if isinstance(spec, ModelUnderTest):
         if options:
             raise InputError(f"{spec.name}: is already loaded, so it takes no options")
@@ -72,8 +74,8 @@ def load_segmenter(spec: Spec, **options: Any) -> ModelUnderTest:
     chosen, path = read_options(source, inline | options), Path(source).expanduser()
     if isinstance(spec, str) and source == "unet":
         return _flax(BUNDLED, "unet", source, chosen)
-    if isinstance(spec, str) and source == "sam":
-        return _sam(chosen)
+    if isinstance(spec, str) and source in DEFAULT_CHECKPOINTS:
+        return _sam(source, chosen)
     if "://" in source or path.is_dir():
         return _flax(source if "://" in source else path, path.resolve().name, source, chosen)
     if path.suffix.lower() == ".onnx":
@@ -83,7 +85,7 @@ def load_segmenter(spec: Spec, **options: Any) -> ModelUnderTest:
         name = f"{Path(module).name.removesuffix('.py')}.{function}"
         return _external(lambda each: open_callable(import_function(source), each, source), name, source, chosen)
     raise InputError(
-        f"{source}: unknown segmenter; use unet, sam, a model folder, FILE.onnx or module:function, "
+        f"{source}: unknown segmenter; use unet, sam, sam2, a model folder, FILE.onnx or module:function, "
         "with any options after it as ,key=value"
     )
 
@@ -108,11 +110,11 @@ def _external(open_runtime: Callable[[Options], Runtime], name: str, source: str
     return ModelUnderTest(name, runtime.kind, source, runtime.digest, resolved, segment)
 
 
-def _sam(options: Options) -> ModelUnderTest:
-    options.allow_only(("name", "checkpoint"), "sam")
-    checkpoint = options.checkpoint or DEFAULT_CHECKPOINT
+def _sam(source: str, options: Options) -> ModelUnderTest:
+    options.allow_only(("name", "checkpoint"), source)
+    checkpoint = options.checkpoint or DEFAULT_CHECKPOINTS[source]
     segment, digest = load_sam(os.path.expanduser(checkpoint))
-    name = options.name or (Path(checkpoint).resolve().name if options.checkpoint else "sam")
+    name = options.name or (Path(checkpoint).resolve().name if options.checkpoint else source)
     return ModelUnderTest(name, "sam", checkpoint, digest, {"prompt": "one box for each polyp"}, segment)
 
 
