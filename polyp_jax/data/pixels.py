@@ -29,11 +29,7 @@ def distance_to(mask: Mask, reach: float | None = None) -> Plane:
 
     With a `reach`, distances beyond it may be infinite, and only the mask's surroundings are computed.
     """
-    near: tuple[slice, slice] = np.s_[:, :]
-    if reach is not None:
-        x, y, width, height = bounding_box(mask)
-        pad = int(reach) + 1
-        near = np.s_[max(0, y - pad) : y + height + pad, max(0, x - pad) : x + width + pad]
+    near = np.s_[:, :] if reach is None else box_around(mask, int(reach) + 1)
     distance = np.full(mask.shape, np.inf, np.float32)
     found = cv2.distanceTransform((~mask[near]).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     # OpenCV's last digit depends on the number of cores and on the array's address. The square is an integer.
@@ -42,18 +38,51 @@ def distance_to(mask: Mask, reach: float | None = None) -> Plane:
 
 
 def dilate(mask: Mask, radius: float) -> Mask:
-    return distance_to(mask, radius) <= radius
+    """The pixels within `radius` of the mask.
+
+    Each run of a row casts a run on every row in reach, and those are merged. For a polyp or a view, with a few runs
+    in each row, that is ten times as fast as a distance transform.
+    """
+    (height, width), reach = mask.shape, int(radius)
+    padded = np.pad(mask, ((0, 0), (1, 1))).ravel()
+    rows, columns = np.divmod(np.flatnonzero(padded[1:] != padded[:-1]).astype(np.int32), width + 2)
+    if not len(rows):
+        return np.zeros(mask.shape, bool)
+    if (len(rows) + reach) * (2 * reach + 1) > mask.size:
+        return distance_to(mask, radius) <= radius
+    down = np.arange(-reach, reach + 1, dtype=np.int32)
+    in_disc = np.sqrt(down[:, None] ** 2 + down[reach + 1 :] ** 2, dtype=np.float32) <= radius
+    across, first = in_disc.sum(1, dtype=np.int32), (rows[::2, None] + down) * width
+    starts, stops = (
+        np.sort((first + each.clip(0, width)).clip(0, mask.size), axis=None)
+        for each in (columns[::2, None] - across, columns[1::2, None] + across)
+    )
+    gaps = np.flatnonzero(starts[1:] > stops[:-1])
+    edges = [[0, starts[0]], np.column_stack([stops[gaps], starts[gaps + 1]]).ravel(), [stops[-1], mask.size]]
+    lengths = np.diff(np.concatenate(edges))
+    return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(height, width)
 
 
 def erode(mask: Mask, radius: float) -> Mask:
     """The frame's own edge does not erode the mask."""
-    return distance_to(~mask) > radius
+    return ~dilate(~mask, radius)
 
 
 def bounding_box(mask: Mask) -> tuple[int, int, int, int]:
     """x, y, width and height."""
     x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
     return x, y, width, height
+
+
+def box_around(mask: Mask, margin: int = 0) -> tuple[slice, slice]:
+    """The rows and columns of the bounding box, with a margin."""
+    x, y, width, height = bounding_box(mask)
+    return np.s_[max(0, y - margin) : y + height + margin, max(0, x - margin) : x + width + margin]
+
+
+def for_channels(plane: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """The plane, repeated for each channel of `like`. NumPy is slow to broadcast along so short an axis."""
+    return plane if like.ndim == 2 else cv2.merge([plane] * like.shape[2]).reshape(*plane.shape, -1)
 
 
 def resize(array: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -65,14 +94,19 @@ def resize(array: np.ndarray, width: int, height: int) -> np.ndarray:
 def blur_within(array: np.ndarray, within: Mask, sigma: float) -> np.ndarray:
     """A Gaussian mean over `within` alone, so that neither the border nor a polyp counts as detail."""
     weight = within.astype(np.float32)
-    shape = (*weight.shape, *[1] * (array.ndim - 2))
-    total = np.maximum(cv2.GaussianBlur(weight, (0, 0), sigma), 1e-6).reshape(shape)
-    return cv2.GaussianBlur(array * weight.reshape(shape), (0, 0), sigma) / total
+    total = np.maximum(cv2.GaussianBlur(weight, (0, 0), sigma), 1e-6)
+    return cv2.GaussianBlur(array * for_channels(weight, array), (0, 0), sigma) / for_channels(total, array)
 
 
 def to_pixels(image: np.ndarray) -> Pixels:
-    return image.astype(np.float32) / 127.5 - 1
+    pixels = image.astype(np.float32)
+    pixels /= 127.5
+    pixels -= 1
+    return pixels
 
 
 def to_image(pixels: np.ndarray) -> Image:
-    return np.rint((np.clip(pixels, -1, 1) + 1) * 127.5).astype(np.uint8)
+    levels = np.clip(pixels, -1.0, 1.0)
+    levels += 1
+    levels *= 127.5
+    return np.rint(levels, out=levels).astype(np.uint8)

@@ -1,6 +1,7 @@
 """Each stage's work at the source's resolution: what its network is shown, and how the answer is put on the frame.
 
-Every weight here is exactly 0 outside the stage's zone, so the rest of the frame does not change.
+Every weight here is exactly 0 outside the stage's zone, so the rest of the frame does not change. A stage's `finish`
+paints on the canvas that it was given.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,9 +18,10 @@ from polyp_jax.data.pixels import (
     Plane,
     WindowMask,
     WindowPixels,
-    bounding_box,
+    box_around,
     dilate,
     distance_to,
+    for_channels,
     to_image,
 )
 from polyp_jax.data.window import Window
@@ -36,17 +38,22 @@ _HIGHLIGHT = 30  # levels above its surroundings, in the darkest channel
 
 def falloff(scene: Scene, mask: Mask, reach: float, fade: float) -> Plane:
     """1 on the mask, falling to 0 over the last `fade` px of `reach` (at 512 px), and 0 out of view and on text."""
-    distance = distance_to(mask, reach * scene.unit)
-    return np.clip((reach - distance / scene.unit) / fade, 0, 1) * (scene.view & ~scene.text)
+    box, weight = box_around(mask, int(reach * scene.unit) + 1), np.zeros(mask.shape, np.float32)
+    if mask.any():
+        level = np.clip((reach - distance_to(mask[box]) / scene.unit) / fade, 0, 1)
+        weight[box] = level * (scene.view[box] & ~scene.text[box])
+    return weight
 
 
 def _window(weight: Plane, config: DenoiserConfig) -> Window:
     return Window.around(weight > 0, config.window, config.resolution)
 
 
-def _box(weight: Plane) -> tuple[slice, slice]:
-    x, y, width, height = bounding_box(weight > 0)
-    return np.s_[y : y + height, x : x + width]
+def _add(canvas: Pixels, weight: Plane, change: Pixels) -> Pixels:
+    if (zone := weight > 0).any():
+        box = box_around(zone)
+        canvas[box] += for_channels(weight[box], canvas) * change[box]
+    return canvas
 
 
 def paste(
@@ -61,7 +68,7 @@ def paste(
     for label, (move, mask) in enumerate(zip(moves, moved_masks(scene, moves), strict=True), start=1):
         weight = np.where(together, mask, falloff(scene, mask, reach, fade)).astype(np.float32)
         if weight.any():
-            rows, columns = box = _box(weight)
+            rows, columns = box = box_around(weight > 0)
             into_box, size = np.array(move.matrix) - [[0, 0, columns.start], [0, 0, rows.start]], mask[box].shape[::-1]
             polyp = cv2.warpAffine(
                 scene.borderless, into_box, size, flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE
@@ -70,7 +77,7 @@ def paste(
             healthy = cv2.warpAffine(_usable(scene, label), into_box, size)
             if relit:
                 polyp = _relit(polyp, canvas[box], (weight[box] > 0) & (weight[box] < 0.5) & (healthy > 0.99))
-            canvas[box] += (weight[box] * np.maximum(healthy, mask[box]))[..., None] * (polyp - canvas[box])
+            canvas[box] += for_channels(weight[box] * np.maximum(healthy, mask[box]), polyp) * (polyp - canvas[box])
         together |= mask
     return canvas, together
 
@@ -115,7 +122,7 @@ class Inpainting:
         donors = scene.donors & ~dilate(zone | polyp, FEATHER * scene.unit)
 
         def detailed(painted: Pixels) -> Pixels:
-            picture = cv2.copyTo(painted, zone.view(np.uint8), canvas.copy())
+            picture = cv2.copyTo(painted, zone.view(np.uint8), canvas)
             return with_grain(picture, donors, zone, config.grain, np.random.default_rng(seed))
 
         hidden = hole | (kept == 1)
@@ -131,10 +138,13 @@ class Inpainting:
         core = falloff(scene, polyp & ~band, BAND_INSIDE, BAND_INSIDE)
         weight = falloff(scene, band, FEATHER, FEATHER) * (1 - core)
         window = _window(falloff(scene, polyp, HOLE_MARGIN, FEATHER), config)
-        own = canvas - window.spread(window.cut_filled(canvas, scene.tissue), canvas.shape)
         (pixels, known), gap = window.cut_known(canvas, scene.tissue & ~band), window.cut(band) >= 0.5
         filled = fill_named(config.first_guess)(pixels, known & ~gap)
-        return cls(canvas, weight, window, filled, gap, lambda painted: painted + own)
+
+        def detailed(painted: Pixels) -> Pixels:
+            return painted + (canvas - window.spread(window.cut_filled(canvas, scene.tissue), canvas.shape))
+
+        return cls(canvas, weight, window, filled, gap, detailed)
 
     @property
     def inputs(self) -> tuple[np.ndarray, ...]:
@@ -143,11 +153,13 @@ class Inpainting:
     def finish(self, decoded: WindowPixels) -> Pixels:
         # The autoencoder's error just outside the hole would show as a colour step; carry its opposite inwards.
         error = smooth_fill(self.filled - decoded, ~self.hole)
-        painted = self.detailed(self.window.spread(decoded + error, self.canvas.shape))
-        box, canvas = _box(self.weight), self.canvas.copy()
-        weight = self.weight[box][..., None]
-        canvas[box] = weight * painted[box] + (1 - weight) * canvas[box]
-        return canvas
+        if not (zone := self.weight > 0).any():
+            return self.canvas
+        box = box_around(zone)
+        weight = for_channels(self.weight[box], self.canvas)
+        kept = (1 - weight) * self.canvas[box]
+        self.canvas[box] = weight * self.detailed(self.window.spread(decoded + error, self.canvas.shape))[box] + kept
+        return self.canvas
 
 
 def _highlights_beside(gap: Mask, pixels: Pixels, known: Mask) -> Mask:
@@ -180,7 +192,7 @@ class Blending:
         return self.pasted, self.polyp
 
     def finish(self, change: WindowPixels) -> Pixels:
-        return self.canvas + self.weight[..., None] * self.window.spread(change, self.canvas.shape)
+        return _add(self.canvas, self.weight, self.window.spread(change, self.canvas.shape))
 
 
 @dataclass(frozen=True)
@@ -201,4 +213,4 @@ class Retouching:
 
     def finish(self, change: WindowPixels) -> Pixels:
         band = self.band
-        return band.canvas + band.weight[..., None] * band.window.spread(change, band.canvas.shape)
+        return _add(band.canvas, band.weight, band.window.spread(change, band.canvas.shape))

@@ -20,7 +20,8 @@ from polyp_jax.data.pixels import (
     Image,
     Mask,
     Plane,
-    bounding_box,
+    box_around,
+    dilate,
     distance_to,
     resize,
     to_image,
@@ -28,6 +29,7 @@ from polyp_jax.data.pixels import (
 )
 from polyp_jax.editing.geometry import moved_masks
 from polyp_jax.editing.scene import Scene
+from polyp_jax.editing.turns import once
 from polyp_metrics.storage.manifest import PolypMove
 
 Field = Float[np.ndarray, "rows columns 2"]  # x and y at each node, in pixels of the frame
@@ -39,6 +41,7 @@ _REACH = 0.078  # of the long side
 _REACH_PER_PIXEL = 2.7  # for each pixel that the outline moves
 _TENSION = 0.15  # against bending alone, which would stretch the middle of the zone by half as much again
 _MOST_SQUEEZE = 4.0
+_STRIP = 48  # rows that are resampled at once
 _INK = 0.3  # how much brighter than its ground a glyph is, in pixels from -1 to 1
 
 # In pixels at 512 px.
@@ -56,43 +59,54 @@ class Carried:
 def carry(scene: Scene, moves: Sequence[PolypMove], most_stretch: float) -> Carried:
     """The frame, resampled once. Printed text and the view's darkened rim stay where they are."""
     masks = list(moved_masks(scene, moves))
-    mask, grid = np.logical_or.reduce(masks), _Grid(scene)
+    mask, grid = np.logical_or.reduce(masks), once(scene.shared, _Grid, lambda: _Grid(scene.view))
     flow = _solve(grid, masks, moves, _zone(scene, mask, moves))
-    moving = grid.spread(np.abs(flow).sum(-1)) > 0
-    x, y, width, height = bounding_box(moving & scene.view)
-    box, image = np.s_[y : y + height, x : x + width], scene.image.copy()
-    if width:
-        across, down = (grid.spread(flow[..., axis])[box] for axis in (0, 1))
-        across += np.arange(x, x + width, dtype=np.float32)
-        down += np.arange(y, y + height, dtype=np.float32)[:, None]
-        moved = cv2.remap(scene.borderless, across, down, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE)
-        source, plain = to_pixels(scene.image[box]), scene.borderless[box]
-        changing = (moving & scene.view)[box]
-        if (text := scene.text[box]).any():
-            changing[text] &= (source[text] - plain[text]).max(-1) < _INK
-        shaded = (moved + 1.1) * (source + 1.1) / (plain + 1.1) - 1.1
-        cv2.copyTo(to_image(shaded), changing.view(np.uint8), image[box])
-    return Carried(image, mask, _torn(grid, flow, most_stretch) & ~mask)
+    moving = (grid.spread(np.abs(flow).sum(-1)) > 0) & scene.view
+    image, across, down = scene.image.copy(), grid.spread(flow[..., 0]), grid.spread(flow[..., 1])
+    # Strips follow the outline of the zone more closely than its box does, and each fits in the processor's cache.
+    rows = box_around(moving)[0]
+    for top in range(rows.start, rows.stop, _STRIP):
+        if (changing := moving[top : top + _STRIP]).any():
+            box = np.s_[top : top + len(changing)], box_around(changing)[1]
+            _resample(scene, image, box, across[box], down[box], moving[box].copy())
+    return Carried(image, mask, _torn(scene, grid, flow, most_stretch) & ~mask)
+
+
+def _resample(
+    scene: Scene, image: np.ndarray, box: tuple[slice, slice], across: Plane, down: Plane, changing: Mask
+) -> None:
+    y, x = (np.arange(each.start, each.stop, dtype=np.float32) for each in box)
+    where = across + x, down + y[:, None]
+    moved = cv2.remap(scene.borderless, *where, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE)
+    source, plain = to_pixels(scene.image[box]), scene.borderless[box]
+    if (text := scene.text[box]).any():
+        changing[text] &= (source[text] - plain[text]).max(-1) < _INK
+    shaded = (moved + 1.1) * (source + 1.1) / (plain + 1.1) - 1.1
+    cv2.copyTo(to_image(shaded), changing.view(np.uint8), image[box])
 
 
 class _Grid:
     """A node in the middle of each cell, as `cv2.resize` has them."""
 
-    def __init__(self, scene: Scene) -> None:
-        self.scene, frame = scene, np.array(scene.mask.shape)
+    def __init__(self, view: Mask) -> None:
+        self._size, frame = view.shape[::-1], np.array(view.shape)
         self.shape = rows, columns = np.maximum(2, np.rint(frame * min(1, _NODES / frame.max()))).astype(int).tolist()
         self.cell = (frame / self.shape)[::-1]
         self.nodes: Field = (np.dstack(np.meshgrid(np.arange(columns), np.arange(rows))) + 0.5) * self.cell - 0.5
-        inside = np.pad(resize(scene.view.view(np.uint8) * 255, 4 * columns, 4 * rows) > 127, 4 * _NODES // 8)
+        inside = np.pad(resize(view.view(np.uint8) * 255, 4 * columns, 4 * rows) > 127, 4 * _NODES // 8)
         self._depth = (distance_to(~inside) - distance_to(inside)) * np.float32(self.cell.mean() / 4)
 
     def near(self, mask: Mask) -> GridMask:
         """The nodes from which any pixel of the mask is interpolated."""
-        cells = cv2.resize(mask.astype(np.float32), self.shape[::-1], interpolation=cv2.INTER_AREA) > 0
+        sums = cv2.integral(mask.view(np.uint8))
+        for axis, (pixels, nodes) in enumerate(zip(mask.shape, self.shape, strict=True)):
+            edges = np.arange(nodes + 1) * pixels  # A pixel that two cells share counts for both.
+            sums = sums.take(-(-edges[1:] // nodes), axis) - sums.take(edges[:-1] // nodes, axis)
+        cells = sums > 0
         return cv2.dilate(cells.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
 
     def spread(self, values: np.ndarray) -> Plane:
-        return cv2.resize(values.astype(np.float32), self.scene.mask.shape[::-1], interpolation=cv2.INTER_LINEAR)
+        return cv2.resize(values.astype(np.float32), self._size, interpolation=cv2.INTER_LINEAR)
 
     def depth(self, points: Field) -> GridPlane:
         """How far inside the view each point is. It is negative outside."""
@@ -103,10 +117,12 @@ class _Grid:
 def _zone(scene: Scene, mask: Mask, moves: Sequence[PolypMove]) -> Mask:
     """Where tissue may move. It grows with the distance between the old and the new outline, so the strain does not."""
     bound = max((abs(move.scale - 1) + np.hypot(*move.shift)) * np.hypot(*move.box[2:]) for move in moves) + 1
-    pairs = ((scene.mask & scene.view, mask), (mask, scene.mask & scene.view))
-    moved = min(bound, max(distance_to(one, bound).max(where=other, initial=0) for one, other in pairs))
+    box = box_around(both := scene.mask | mask)
+    old, new = scene.mask[box] & scene.view[box], mask[box]
+    pairs = [(one, other & ~one) for one, other in ((old, new), (new, old))]
+    moved = min(bound, max(distance_to(one)[rest].max() if rest.any() else np.float32(0) for one, rest in pairs))
     reach = _REACH * max(mask.shape) + _REACH_PER_PIXEL * moved
-    return distance_to(scene.mask | mask, reach) <= reach
+    return dilate(both, reach)
 
 
 def _solve(grid: _Grid, masks: Sequence[Mask], moves: Sequence[PolypMove], zone: Mask) -> Field:
@@ -146,9 +162,9 @@ def _stiffness(rows: int, columns: int) -> sparse.csr_array:
     return sparse.csr_array(laplacian @ laplacian + _TENSION * laplacian)
 
 
-def _torn(grid: _Grid, flow: Field, most_stretch: float) -> Mask:
+def _torn(scene: Scene, grid: _Grid, flow: Field, most_stretch: float) -> Mask:
     """Where the flow stretches or squeezes too much, folds over, or reaches beyond the view."""
-    source, scene = grid.nodes + flow, grid.scene
+    source = grid.nodes + flow
     (c, d), (a, b) = (np.moveaxis(each, -1, 0) for each in np.gradient(source, *grid.cell[::-1], axis=(0, 1)))
     # The singular values of the Jacobian are their sum and their difference, which is negative in a fold.
     even, uneven = np.hypot(a + d, b - c) / 2, np.hypot(a - d, b + c) / 2

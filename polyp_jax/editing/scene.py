@@ -85,16 +85,19 @@ class Scene:
         self._lock = threading.RLock()
 
     def check_editable(self) -> None:
-        if not self.mask.any():
-            raise CannotEdit("the mask is empty, so there is no polyp to edit")
-        if (self.mask & self.view).sum() < self.mask.sum() / 2:
-            raise CannotEdit("most of the polyp lies outside the field of view")
-        if self._room < _LEAST_TISSUE * self.view.sum():
-            raise CannotEdit("the polyp fills the view, and leaves no healthy tissue to paint from")
+        if self._obstacle:
+            raise CannotEdit(self._obstacle)
 
     @_worked_out_once
-    def _room(self) -> int:
-        return int((self.tissue & ~polyp_hole(self.mask, self.view)).sum())
+    def _obstacle(self) -> str | None:
+        count = np.count_nonzero
+        if not self.mask.any():
+            return "the mask is empty, so there is no polyp to edit"
+        if count(self.mask & self.view) < count(self.mask) / 2:
+            return "most of the polyp lies outside the field of view"
+        if count(self.tissue & ~polyp_hole(self.mask, self.view)) < _LEAST_TISSUE * count(self.view):
+            return "the polyp fills the view, and leaves no healthy tissue to paint from"
+        return None
 
     @_worked_out_once
     def text(self) -> Mask:
@@ -125,7 +128,8 @@ class Scene:
     def polyps(self) -> tuple[Polyp, ...]:
         seen = (self.mask & self.view).view(np.uint8)
         outline = seen > cv2.erode(seen, np.ones((3, 3), np.uint8), borderValue=(0,))
-        rows, columns = np.nonzero(outline & (self.depth <= max(1.0, _TOUCHING * self.unit)))
+        rim = dilate(np.pad(~self.view, 1, constant_values=True), max(1.0, _TOUCHING * self.unit))[1:-1, 1:-1]
+        rows, columns = np.divmod(np.flatnonzero(outline & rim), rim.shape[1])
         points, owners = np.column_stack([columns, rows]), self.labels[rows, columns]
         polyps = []
         for label, (x, y, width, height, _) in enumerate(self._stats[1:].tolist(), start=1):

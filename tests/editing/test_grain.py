@@ -14,7 +14,7 @@ def frame(strength=1.0):
 
 
 def grain(picture, donors, zone):
-    return (with_grain(picture, donors, zone, 6, np.random.default_rng(1)) - picture) * zone[..., None]
+    return (with_grain(picture.copy(), donors, zone, 6, np.random.default_rng(1)) - picture) * zone[..., None]
 
 
 def test_a_fill_gets_the_grain_of_tissue_of_its_own_colour():

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from polyp_jax import Editor, build
@@ -19,15 +18,15 @@ from polyp_jax.editing import device
 
 
 class Tape:
-    """Stands in for a compiled function. `names` gives a name to each row of a call."""
+    """Stands in for `run_stage`. It knows each row by its random key, which is the last argument."""
 
-    def __init__(self, compiled: Callable[..., Any], names: Callable[..., list[Any]]) -> None:
-        self.compiled, self.names = compiled, names
-        self.answers: dict[Any, np.ndarray] = {}
-        self.calls: list[list[Any]] = []
+    def __init__(self, compiled: Callable[..., Any]) -> None:
+        self.compiled = compiled
+        self.answers: dict[bytes, np.ndarray] = {}
+        self.calls: list[list[bytes]] = []
 
     def __call__(self, *arguments: Any) -> np.ndarray:
-        names = self.names(*arguments)
+        names = [key.tobytes() for key in np.asarray(arguments[-1])]
         self.calls.append(names)
         if any(name not in self.answers for name in names):
             self.answers.update(zip(names, np.asarray(self.compiled(*arguments)), strict=True))
@@ -53,13 +52,12 @@ def replay(data: Path, out: Path, frames: int, rows: int, tape: Tape) -> dict[st
 
 def main() -> None:
     out, frames, rows, *sets = sys.argv[1:]
-    tape = Tape(device.run_stage, lambda *arguments: [key.tobytes() for key in np.asarray(arguments[-1])])
-    device.run_stage = tape
+    device.run_stage = tape = Tape(device.run_stage)
     build(sets[0], Path(out) / "compiling", limit=1, variants="healthy", model=Editor(rows_per_device=1))
-    rows_each = -(-int(rows) // jax.local_device_count())
-    json.dump(
-        [replay(Path(data), Path(out) / str(i), int(frames), rows_each, tape) for i, data in enumerate(sets)],
-        sys.stdout,
+    print(
+        json.dumps(
+            [replay(Path(data), Path(out) / str(i), int(frames), int(rows), tape) for i, data in enumerate(sets)]
+        )
     )
 
 
