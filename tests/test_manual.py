@@ -20,8 +20,8 @@ PROGRAMS = {"polyp-jax": polyp_jax.cli, "polyp-metrics": polyp_metrics.cli}
 
 # These are only parsed. The tests of each feature run it, with a local stand-in.
 BEYOND_A_TEST = {
-    "downloads weights": r"segmenter sam|\"sam\"|CompVis|inception|dinov2|score_quality|polyp-metrics quality",
-    "needs hours, or several hosts": r"preset paper|train all DATA --out model|steps 2000|convert export",
+    "downloads weights": r"segmenter sam|\"sam\"|stabilityai|inception|dinov2|score_quality|polyp-metrics quality",
+    "needs hours, or several hosts": r"preset (paper|sd)|train all DATA --out model|steps 2000|convert export",
     "serves until it is stopped": r"review BENCH --rater",
 }
 
