@@ -26,6 +26,7 @@ from polyp_jax.training.optimizer import make_optimizer
 from polyp_jax.training.settings import Settings
 
 SHEET_COLUMNS = 8
+_QUICK = {"xla_backend_optimization_level": 0}
 _WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # as in editing; only a CPU with AVX-512 has a use for it
 
 
@@ -133,8 +134,12 @@ class Programs:
         return self._jit(run, out_shardings=replicated(self.mesh))
 
     def _jit(self, function: Callable[..., Any], **layout: Any) -> Any:
-        options = {"xla_backend_optimization_level": 0} if self.settings.quick_compile else _WIDE_VECTORS
-        return jax.jit(function, compiler_options=options, **layout)
+        options = _WIDE_VECTORS if self._on_cpu else None
+        return jax.jit(function, compiler_options=_QUICK if self.settings.quick_compile else options, **layout)
+
+    @property
+    def _on_cpu(self) -> bool:
+        return self.mesh.devices.flat[0].platform == "cpu"
 
     def _start(self, network: Arrays, statistics: Arrays) -> TrainState:
         params = network | (random_critic(jax.random.key(self.settings.seed)) if self.settings.adversarial else {})
@@ -153,7 +158,7 @@ class Programs:
         network = assemble(settings.network, arrays)
         network.set_attributes(remat=settings.remat, raise_if_not_found=False)
         # It nearly halves a step, at the cost of compiling and memory, which these two settings ask to save.
-        if self.mesh.devices.flat[0].platform == "cpu" and not (settings.quick_compile or settings.remat):
+        if self._on_cpu and not (settings.quick_compile or settings.remat):
             use_winograd(network)
         trained_with = assemble(self.autoencoder, frozen) if self.autoencoder else frozen | arrays
         return function(network, trained_with, with_pixels(batch), settings)
