@@ -15,7 +15,8 @@ from polyp_jax.training.nearness import nearest, patch_in
 from polyp_jax.training.objectives import Batch
 from polyp_jax.training.step import Programs, Samples, TrainState
 
-_STEPS = range(2**31 - 4, 2**31)  # four batches that no run reaches, so that their holes and colours are new
+BATCHES = 4  # and no more than the steps so far, so that a trial of two steps on a CPU is not mostly scoring
+_STEPS = range(2**31 - BATCHES, 2**31)  # no run reaches these, so their holes and colours are new
 _MOST_SEARCHED = 2000  # training frames
 _MOST_PATCHES = 12
 
@@ -35,7 +36,8 @@ class Evaluator:
             samples = self._samples(state, self.held_out)
             values["sample_error"] = [each.error for each in samples]
             values["validation_loss"] = [
-                jax.device_get(self.programs.validate(state, self.frozen, each)) for each in self._feed(self.held_out)
+                jax.device_get(self.programs.validate(state, self.frozen, each))
+                for each in self._feed(state, self.held_out)
             ]
         means = {name: float(np.mean(each)) for name, each in values.items()}
         return {name: mean for name, mean in means.items() if math.isfinite(mean)}, samples[0].sheet  # JSON has no NaN
@@ -57,8 +59,8 @@ class Evaluator:
         return {"sample_nearness": float(found[::2].mean()), "real_nearness": float(found[1::2].mean())}
 
     def _samples(self, state: TrainState, crops: Crops) -> list[Samples]:
-        return jax.device_get([self.programs.preview(state, self.frozen, batch) for batch in self._feed(crops)])
+        return jax.device_get([self.programs.preview(state, self.frozen, batch) for batch in self._feed(state, crops)])
 
-    def _feed(self, crops: Crops) -> Iterator[Batch]:
+    def _feed(self, state: TrainState, crops: Crops) -> Iterator[Batch]:
         settings = self.programs.settings
-        return feed(Batches(crops, settings.seed, settings.batch_size), _STEPS, self.programs.mesh)
+        return feed(Batches(crops, settings.seed, settings.batch_size), _STEPS[: int(state.step)], self.programs.mesh)

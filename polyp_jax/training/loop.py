@@ -21,7 +21,7 @@ from polyp_jax.runtime.hosts import is_primary_host
 from polyp_jax.training import checkpoints
 from polyp_jax.training.batches import Batches, Crops
 from polyp_jax.training.calibration import whitening, with_measured_scale
-from polyp_jax.training.evaluation import Evaluator
+from polyp_jax.training.evaluation import BATCHES, Evaluator
 from polyp_jax.training.feed import feed, with_cached_latents
 from polyp_jax.training.flops import count_flops
 from polyp_jax.training.logs import TrainingLog, read_log
@@ -92,11 +92,12 @@ class Run:
         with checkpoints.open_checkpoints(self.folder, self._errors) as manager, ExitStack() as stack:
             step = manager.latest_step() or 0
             self.host.report(Progress(self.stage, step, settings.steps))
-            logged = read_log(self.folder, step).items()
-            self._errors.update({at: line["sample_error"] for at, line in logged if "sample_error" in line})
+            logged = read_log(self.folder, step)
+            for at, line in logged.items():
+                self._note_error(at, line)
             state = checkpoints.restore(manager, step, abstract) if step else self._initial_state()
             self._log = stack.enter_context(closing(TrainingLog(self.folder, step))) if is_primary_host() else None
-            if step and self._is_due(step) and self.held_out and step not in self._errors:
+            if step and self._is_due(step) and "training_sample_error" not in logged.get(step, {}):
                 self._evaluate(state, step)  # the run was stopped between this save and its scores
             state, diverged_at = self._run_steps(state, step, manager)
             checkpoints.wait(manager)
@@ -201,13 +202,16 @@ class Run:
 
     def _evaluate(self, state: TrainState, step: int) -> dict[str, float]:
         values, sheet = self._evaluator.score(state)
-        if "sample_error" in values:
-            self._errors[step] = values["sample_error"]
+        self._note_error(step, values)
         if self._log:
             self._log.scalars(step, values)
             self._log.samples(step, sheet)
             self._log.upload(step)
         return values
+
+    def _note_error(self, step: int, values: dict[str, float]) -> None:
+        if "sample_error" in values and step >= BATCHES:  # an earlier one is of fewer samples
+            self._errors[step] = values["sample_error"]
 
     def _conclude(self, state: TrainState, kept: int, last: int) -> None:
         """Say which weights the model gets, and whether they copy the training frames."""

@@ -31,6 +31,7 @@ from polyp_jax.training.stopping import TrainingDiverged, TrainingStopped, stop_
 from polyp_jax.training.tasks import Job, Request, Task, prepare_job
 from polyp_jax.weights import folder as model_folder
 from polyp_jax.weights.folder import DENOISERS, STAGES, Folder, ModelConfig, Weights, is_model
+from polyp_jax.weights.seen import write_seen
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import Frame, find_frames
 
@@ -91,6 +92,7 @@ def train(
         with sync_errors():
             if is_primary_host():
                 _open_folder(request, job, stack, is_new)
+                _record_seen(request, job, frames)
                 for text in job.notices:
                     notice(text)
                 if not _split(frames)[1]:
@@ -114,6 +116,13 @@ def _open_folder(request: Request, job: Job, stack: ExitStack, is_new: bool) -> 
         model_folder.write_config(request.root, ModelConfig(notes=notes))
     for stage, weights in job.copies.items():
         model_folder.write_weights(request.root, stage, weights)
+
+
+def _record_seen(request: Request, job: Job, frames: Sequence[Frame]) -> None:
+    """So that a test of the segmenter can say when its frames were among these."""
+    trained = any(task.stage == "segmenter" and not task.stored for task in job.tasks)
+    if trained or "segmenter" in job.copies:
+        write_seen(request.root, [frames[index].image for index in _split(frames)[0] if trained], request.init)
 
 
 def _run_tasks(job: Job, root: epath.Path, store: FrameStore, data: str, host: Host) -> None:

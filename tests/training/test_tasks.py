@@ -16,6 +16,7 @@ from polyp_jax.training.mesh import check_batch
 from polyp_jax.training.presets import PRESETS, resolve_settings
 from polyp_jax.weights import folder as model_folder
 from polyp_jax.weights.folder import STAGES, has_stage, read_weights, write_weights
+from polyp_jax.weights.seen import read_seen
 from polyp_metrics.errors import InputError
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -278,6 +279,12 @@ def test_a_tuned_model_is_not_mistaken_for_the_bundled_one(begin, out):
     begin("blend", init="bundled", preset="compact")
     first, *rest = model_folder.read_config(out).notes
     assert "fine-tuned" in first and tuple(rest) == model_folder.read_config(model_folder.BUNDLED).notes
+
+
+def test_a_segmenter_remembers_the_frames_that_it_and_its_start_were_trained_on(begin, out):
+    begin("segmenter", init="bundled", preset="compact")
+    assert len(set(read_seen(out)) - set(read_seen(model_folder.BUNDLED))) == 11
+    assert set(read_seen(out)) > set(read_seen(model_folder.BUNDLED)) != set()
 
 
 def test_a_set_with_no_held_out_frame_gets_a_notice(begin, tmp_path):
