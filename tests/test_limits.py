@@ -35,6 +35,7 @@ def png_of_side(side):
 
 LAUGHS = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10 if n else "ha"}">' for n in range(10))
 HUGE = 3 * 2**30  # a file of this size, which takes no room on the disk
+CROWDED = "".join(f"{frame},{n},{n % 9},0,90,90\n" for frame in (1, 2) for n in range(4_999))
 PAST_THE_LIMITS = {
     "pixels": ("segment", "a.png", png_of_side(50_000), "over the limit of 64,000,000 pixels"),
     "image file": ("segment", "a.png", HUGE, "over the limit of 1 GiB"),
@@ -47,6 +48,8 @@ PAST_THE_LIMITS = {
     "XML entities": ("detect", "a.xml", f"<!DOCTYPE a [{LAUGHS}]><annotation>&e9;</annotation>", "not expanded"),
     "frame number": ("track", "a.txt", "2000000000,1,0,0,9,9\n", "beyond the limit of 1,000,000,000"),
     "objects": ("track", "a.txt", "".join(f"1,{n},0,0,9,9\n" for n in range(20_000)), "limit of 5,000 objects"),
+    "pairs": ("track", "a.txt", CROWDED, "limit of 4,000,000 overlapping pairs"),
+    "pairs, detect": ("detect", "a.txt", CROWDED, "limit of 4,000,000 overlapping pairs"),
     "mask size": ("track", "a.txt", "1 1 2 90000 90000 0Pa1\n", "over the limit of 64,000,000 pixels"),
 }
 

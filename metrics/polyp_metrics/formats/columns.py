@@ -83,7 +83,7 @@ def parse_columns(text: str | None) -> Columns:
             raise InputError(f"the columns {text!r}: give every column as MEANING=HEADER, or none")
         return Columns(by_header={spelling(column): _stated_role(name) for name, _, column in pairs})
     names = text.split(",") if "," in text else text.split()
-    open_ended = names[-1].strip() == "..."
+    open_ended = "".join(names[-1:]).strip() == "..."
     roles = tuple(map(_stated_role, names[: len(names) - open_ended]))
     if repeated := [role for role in roles if role and roles.count(role) > 1]:
         raise InputError(f"the columns {text!r} name the {repeated[0]} twice")
