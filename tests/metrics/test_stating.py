@@ -32,11 +32,12 @@ def test_one_line_says_what_was_read(write, polyp_metrics_command):
     [
         ("p.txt", "a.jpg 0.9 10 10 20 20\n", "image,score,x,y,w,h"),
         ("p.csv", "Bild;p;l;o;r;u\na.jpg;0,9;10;10;30;30\n", "image,score,x1,y1,x2,y2"),
-        ("p.csv", "Bild,x,y,width,height\na.jpg,20,20,20,20\n", "image=Bild,cx=x,cy=y"),
+        ("p.csv", "Bild,x,y,width,height\na,20,20,20,20\n", "image=Bild,cx=x,cy=y"),
         ("p.csv", "a.jpg,7,10,10,30,30,x,y\n", "image,-,x1,y1,x2,y2,..."),
         ("p/a.txt", "0 10 10 30 30 0.9\n", "class,x1,y1,x2,y2,score"),
         ("p/a.txt", "0 3 0.2 0.2 0.2 0.2\n", "class,id,cx,cy,w,h"),
-        ("p/a.txt", "0 0.2 0.2 0.2 0.2 0.1 0.1 2\n", "class,cx,cy,w,h,..."),
+        ("p/a.txt", "0 0.2 0.2 0.2 0.2 0.1 0.1 2 0.3 0.3 2\n", "class,cx,cy,w,h,..."),
+        ("p/a.txt", "0 0.1 0.1 0.3 0.3 0.9\n", "class,x1,y1,x2,y2,score"),
         ("p/a.txt", "0 0.1 0.1 0.3 0.1 0.3 0.3 0.2 1\n", "class,polygon,score,id"),
     ],
 )
@@ -44,9 +45,8 @@ def test_the_columns_of_any_text_file_can_be_named(write, tmp_path, name, text, 
     write(name, text)
     files = write("gt.csv", TRUTH), tmp_path / name.split("/")[0]
     assert counts(*files, pred_columns=columns, frame_size=(100, 100)) == (1, 0, 1)
-    if "=" not in columns or "Bild" in text:
-        with pytest.raises(InputError, match="--pred-columns"):
-            counts(*files, frame_size=(100, 100))
+    with pytest.raises(InputError, match="--pred-columns"):
+        counts(*files, frame_size=(100, 100))
 
 
 @pytest.mark.parametrize(
@@ -217,3 +217,17 @@ def test_sparse_predictions_that_miss_frame_0_get_no_hint_about_an_offset(write,
         for k, frames in enumerate((range(12), predicted))
     )
     assert not [note for note in score_tracking(*files).notes if "--frame-offset" in note]
+
+
+def test_track_ids_from_0_in_yolo_truth_are_not_confidences(write):
+    truth = write("gt/a.txt", "0 0.2 0.2 0.2 0.2 0\n0 0.6 0.6 0.2 0.2 1\n").parent
+    assert counts(truth, write("pred/a.txt", "0 0.2 0.2 0.2 0.2 0.9\n").parent) == (1, 0, 1)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_ultralytics_classes_from_1_meet_a_coco_truth_that_counts_from_either(write, first):
+    categories = [{"id": first + k, "name": name} for k, name in enumerate(("AD", "HP"))]
+    objects = [{"image_id": 5, "category_id": first, "bbox": [0, 0, 9, 9]}]
+    data = {"images": [{"id": 5, "file_name": "a.jpg"}], "annotations": objects, "categories": categories}
+    found = [{"image_id": "a", "file_name": "a.jpg", "category_id": 1, "bbox": [0, 0, 9, 9]}]
+    assert score_detection(write("gt.json", data), write("p.json", found)).summary["classification_f1"] == 1

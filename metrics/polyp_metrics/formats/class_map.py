@@ -31,12 +31,10 @@ class ClassMap:
         to_truth = self.predictions.class_numbers
         if self.truth.format == "YOLO" and not to_truth:  # Its labels are numbers, and other files may use the names.
             to_truth = {name: number for number, name in self.truth.class_names.items() if not name.isdigit()}
-        truth_by_name = {self._number(name): new for name, new in options.gt_classes.items()}
-        both_by_name = {self._number(name): new for name, new in options.class_names.items()}
-        return (
-            _renamed(truth, truth_by_name, both_by_name | dict(options.class_names)),
-            _renamed(predicted, options.pred_classes, to_truth, both_by_name | dict(options.class_names)),
-        )
+        ours = {self._number(old): new for old, new in _as_text(options.gt_classes).items()}
+        both = _as_text(options.class_names)
+        both = {self._number(old): new for old, new in both.items()} | both
+        return _renamed(truth, ours, both), _renamed(predicted, _as_text(options.pred_classes), to_truth, both)
 
     def check(self) -> None:
         """A detector that counts classes from 0 where the truth counts from 1, or the reverse, names each wrongly."""
@@ -46,7 +44,7 @@ class ClassMap:
         outside = theirs - ours
         if options.pred_classes or options.gt_classes or len(ours) < 2 or not outside or not ours & theirs:
             return
-        if {str(number) for number in outside} <= (options.class_names.keys() if not proven else proven.keys()):
+        if {str(number) for number in outside} <= (proven or _as_text(options.class_names)).keys():
             return
         for shift in (1, -1):
             if {number + shift for number in theirs} <= ours:
@@ -61,6 +59,11 @@ class ClassMap:
         """A user may rename a class of YOLO truth by the name that its data set gives it."""
         names = self.truth.class_names if self.truth.format == "YOLO" and not name.isdigit() else {}
         return next((number for number, known in names.items() if known.lower() == name.lower()), name)
+
+
+def _as_text(renames: Mapping[str, str]) -> dict[str, str]:
+    """From Python, a class may be given as a number."""
+    return {str(old): str(new) for old, new in renames.items()}
 
 
 def _renamed(side: Annotations, *renames: Mapping[str, str]) -> Annotations:

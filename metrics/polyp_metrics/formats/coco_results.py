@@ -32,6 +32,15 @@ def read_results(path: Path, side: Side, by_stem: bool = False) -> AnnotationFil
         objects = read_objects(path, items, index.images, required(path, owners, keys), side)
         if rival is not None:
             _refuse_if_stems_fit_better(path, index, objects, rival)
+        # Roboflow lists a class 0 too, but no object has it.
+        used = (
+            files
+            and index.objects is not None
+            and index.objects.labels is not None
+            and numbers.get("0") in index.objects.labels.tolist()
+        )
+        if used and not side.options.pred_classes and (lower := _counted_from_one(objects, side)):
+            numbers = {name: numbers.get(number, number) for name, number in lower.items()}
     else:
         names: Sequence[Key] = files or keys
         index, numbers = index_images(path, [Image(name) for name in dict.fromkeys(names)]), {}
@@ -89,7 +98,7 @@ def _counted_from_one(found: Annotations, side: Side) -> dict[str, str]:
     classes = distinct_classes(found)
     if "0" in classes or not all(name.isdecimal() for name in classes):
         return {}
-    side.notes.add("Ultralytics' JSON counts classes from 1 and YOLO labels from 0, so 1 was taken off each class.")
+    side.notes.add("Ultralytics' JSON counts classes from 1 and the truth from 0, so 1 was taken off each class.")
     return {name: str(int(name) - 1) for name in classes}
 
 

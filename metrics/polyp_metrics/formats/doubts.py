@@ -75,6 +75,16 @@ def note_better_offset(pair: Pair, offset: int, notes: Notes) -> None:
         )
 
 
+def note_cvat_offset(pair: Pair, notes: Notes) -> None:
+    """For a video from CVAT, against predictions in a format whose own tools count from 1."""
+    timeline = pair.truth.timeline
+    if timeline.names is None and timeline.numbers is not None and 0 in timeline.numbers[:1]:
+        note = (
+            "CVAT counts frames from 0; if the predictions count from 1, as their format does, use --frame-offset -1."
+        )
+        notes.add(note, pair.name, len(pair.predicted) and 0 not in pair.predicted.frames)
+
+
 def _errors_by_shift(truth: Annotations, predicted: Annotations, fewest: int) -> dict[int, float]:
     """How far the boxes are from the truth's under each shift. Empty if there are too few."""
     if min(len(truth), len(predicted)) < fewest:

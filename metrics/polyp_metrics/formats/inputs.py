@@ -11,7 +11,7 @@ from polyp_metrics.formats.alignment import align_frames
 from polyp_metrics.formats.annotations import Annotations, Pair, no_objects
 from polyp_metrics.formats.census import Census
 from polyp_metrics.formats.class_map import ClassMap
-from polyp_metrics.formats.doubts import Readings, note_better_offset
+from polyp_metrics.formats.doubts import Readings, note_better_offset, note_cvat_offset
 from polyp_metrics.formats.grouping import name_groups
 from polyp_metrics.formats.layout import open_annotations
 from polyp_metrics.formats.notes import Notes
@@ -19,6 +19,8 @@ from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.formats.pairing import pair_by_name
 from polyp_metrics.formats.reader import AnnotationFiles, Groups, Side
 from polyp_metrics.formats.scaling import common_scale, paint_outlines, with_image_sizes
+
+_COUNT_FROM_ONE = ("MOTChallenge", "MOTS", "YOLO", "frame-list JSON")
 
 
 @dataclass(frozen=True)
@@ -96,16 +98,20 @@ class Inputs:
         truth_path, path, options = self.truth.path, self.predictions.path, self.options
         pairing = pair_by_name(truths, predictions)
         missing, extra = pairing.missing, list(pairing.extra)
+        advice = (
+            f". The files were read as {self.truth.format} and {self.predictions.format}; for another reading, see "
+            "--gt-format, --pred-format, --gt-columns and --pred-columns"
+        )
         if extra and not pairing.found:
             raise InputError(
                 f"{truth_path} and {path}: no names pair. The truth has {abridge(missing)}; "
-                f"the predictions have {abridge(extra)}"
+                f"the predictions have {abridge(extra)}{advice}"
             )
         # One file for all videos has no way to list a video in which nothing was found.
         implied = self.predictions.sparse and (path.is_file() or self.predictions.one_file_a_frame)
         if missing and not implied and options.missing == "error":
             raise InputError(
-                f"{path}: has no predictions for {abridge(missing)}; see --missing empty and --missing skip"
+                f"{path}: has no predictions for {abridge(missing)}; see --missing empty and --missing skip{advice}"
             )
         if extra and options.unannotated == "error":
             raise InputError(
@@ -142,6 +148,8 @@ class Inputs:
             rival = common_scale(name, truth, replace(predicted, boxes=predicted.rival_boxes), options, Notes())[1]
             self._readings.add(pair.truth, pair.predicted, rival)
         note_better_offset(pair, options.frame_offset, notes)
+        if self.truth.format == "CVAT" and self.predictions.format in _COUNT_FROM_ONE and not options.frame_offset:
+            note_cvat_offset(pair, notes)
         return pair
 
     def _boxes_or_masks(self, name: str, truth: Annotations, predicted: Annotations) -> tuple[Annotations, Annotations]:

@@ -64,6 +64,9 @@ class ReadOptions:
             raise InputError(f"crowds must be ignore or objects, not {self.crowds!r}")
         if self.untracked not in ("error", "skip"):
             raise InputError(f"untracked must be error or skip, not {self.untracked!r}")
+        for text in (self.gt_format, self.pred_format, self.gt_columns, self.pred_columns):
+            if not isinstance(text, str | None):
+                raise InputError(f"a format or a list of columns is one string, as its flag takes it, not {text!r}")
         counts = [("frames", count) for count in (self.n_frames, *self.lengths.values())]
         for name, value in (("fps", self.fps), *counts, ("frame size", min(self.frame_size or [1]))):
             if value is not None and not 0 < value < math.inf:

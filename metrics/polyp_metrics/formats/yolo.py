@@ -19,8 +19,6 @@ from polyp_metrics.formats.sample import Sample
 from polyp_metrics.formats.text import Row, all_numbers, is_number, to_number
 from polyp_metrics.formats.timeline import MAX_FRACTION
 
-_SCORE_LAST, _SCORE_SECOND = "class,cx,cy,w,h,score", "class,score,cx,cy,w,h"
-
 
 @dataclass(frozen=True)
 class _Rows:
@@ -74,7 +72,9 @@ def read_yolo(files: FrameFiles) -> Annotations:
         source=str(files.folder),
         timeline=timeline,
     ).checked()
-    return found if side.stated or (counts != 5).any() else _with_rival(found, rows.values.reshape(-1, 6), side)
+    if side.truth and len({(frame, *row.cells) for frame, row in zip(frames, text, strict=True)}) < len(text):
+        side.notes.add("some YOLO rows are repeated; Ultralytics adds to the label files of an earlier run.")
+    return found if side.stated or np.ptp(counts) else _with_rival(found, rows.values.reshape(len(text), -1), side)
 
 
 def _extras(rows: _Rows, side: Side) -> tuple[np.ndarray, np.ndarray]:
@@ -86,13 +86,16 @@ def _extras(rows: _Rows, side: Side) -> tuple[np.ndarray, np.ndarray]:
     if not one.any() or (last[one] % 1).any():
         return one, np.zeros_like(one)
     # Whole numbers are ids, unless all are 0 or 1. Those may be scores, and are if a frame has one of them twice.
-    once = len(set(zip(rows.frames[one].tolist(), last[one].tolist(), strict=True))) == one.sum()
     if np.abs(last[one]).max() > 1 or not one.all():
         return np.zeros_like(one), one
-    if side.tracking and once and (last > 0).all():
-        side.notes.add("every YOLO row ends in 1, which was read as the track id and not as a score.")
+    if _once_a_frame(rows, one) and (side.tracking or (side.truth is None and not last.all())):
+        side.notes.add("every YOLO row ends in 0 or 1, which was read as the track id and not as a score.")
         return np.zeros_like(one), one
     return one, np.zeros_like(one)
+
+
+def _once_a_frame(rows: _Rows, chosen: np.ndarray) -> bool:
+    return len(set(zip(rows.frames[chosen].tolist(), rows.from_end(0)[chosen].tolist(), strict=True))) == chosen.sum()
 
 
 def _end_in_score_and_id(rows: _Rows, one: np.ndarray, two: np.ndarray, side: Side) -> bool:
@@ -102,13 +105,12 @@ def _end_in_score_and_id(rows: _Rows, one: np.ndarray, two: np.ndarray, side: Si
         return True
     if rows.counts.max() == 6:
         return all(rows.text[k].cells[-1].isdigit() for k in np.flatnonzero(two))
-    if not last[two].all() or one.any() or len(np.unique(rows.frames[two])) < two.sum():
+    if one.any() or not _once_a_frame(rows, two) or (side.truth is None and not side.tracking):
         return False
-    polygons = [
-        rows.values[start + 1 : start + 1 + n] for start, n in zip(rows.starts[two], rows.counts[two], strict=True)
-    ]
+    ends = zip(rows.starts[two] + 1, rows.counts[two], strict=True)
+    polygons = [rows.values[start : start + count] for start, count in ends]
     between = all(p[:-2:2].min() <= p[-2] <= p[:-2:2].max() for p in polygons)
-    if (side.truth is None and not side.tracking) or (between and all(p[1:-2:2].max() >= 0.99 for p in polygons)):
+    if between and all(np.abs(p[1:-2:2] - p[-1]).min() <= 0.01 for p in polygons):
         return False
     if between and len(polygons) == 1:
         raise InputError(
@@ -145,17 +147,29 @@ def _outlines(pairs: np.ndarray, lengths: np.ndarray, boxes: np.ndarray) -> np.n
 
 
 def _with_rival(found: Annotations, table: np.ndarray, side: Side) -> Annotations:
-    """Several scripts put the score or an id second. Then the last four numbers are the box that fits the frame."""
-    if (table[:, 1] % 1 == 0).all() and (table[:, 5] % 1).all():
+    """Other tools write rows of the same length: with corners, with the score or an id second, or with a keypoint."""
+    width, extra = table.shape[1], ",score" if found.ids is None else ",id"
+    if width == 8 and side.truth is None and not side.tracking and np.isin(table[:, 7], (0, 1, 2)).all():
+        raise InputError(
+            f"{found.source}: each row may be a triangle, or a box and a keypoint; name the columns, as in "
+            "--gt-columns class,cx,cy,w,h,..."
+        )
+    if width == 6 and (table[:, 1] % 1 == 0).all() and (table[:, 5] % 1).all():
         raise InputError(
             f"{found.source}: the second column is always whole, so it is no centre of a box; name the columns, "
             f"as in {side.flag}-columns class,id,cx,cy,w,h"
         )
-    rival = to_xywh(np.abs(table[:, 2:]), "cxcywh")
-    ours, theirs = (((b[:, :2] > -0.01) & (b[:, :2] + b[:, 2:] < 1.01)).all(1).mean() for b in (found.boxes, rival))
-    if theirs < min(0.8, ours) or not theirs:
+    if width > 6:
         return found
-    return replace(found, rival_boxes=rival, readings=(_SCORE_LAST, _SCORE_SECOND))
+    usual = "class,cx,cy,w,h" + extra * (width == 6)
+    if (table[:, 3:5] > table[:, 1:3]).all():
+        corners = usual.replace("cx,cy,w,h", "x1,y1,x2,y2")
+        return replace(found, rival_boxes=to_xywh(table[:, 1:5], "xyxy"), readings=(usual, corners))
+    rival = to_xywh(np.abs(table[:, -4:]), "cxcywh")
+    ours, theirs = (((b[:, :2] > -0.01) & (b[:, :2] + b[:, 2:] < 1.01)).all(1).mean() for b in (found.boxes, rival))
+    if found.scores is None or not theirs or theirs < min(0.8, ours):
+        return found
+    return replace(found, rival_boxes=rival, readings=(usual, "class,score,cx,cy,w,h"))
 
 
 def _is_yolo(sample: Sample) -> bool:
