@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -118,7 +119,8 @@ def required(path: Path, positions: np.ndarray, keys: Sequence[Key]) -> np.ndarr
 
 def index_images(path: Path, images: Sequence[Image], videos: Sequence[Named] = ()) -> Index:
     # A data set may have millions of images, so each pass over them counts.
-    ids, files = np.array([image.id for image in images]), [image.file_name for image in images]
+    ids = np.array([image.id for image in images])
+    files: list[Any] = [image.file_name for image in images]
     order, (ranks, frames, groups) = np.argsort(ids, stable=True), np.zeros((3, len(images)), np.int64)
     ids, ranks[order] = ids[order], np.arange(len(order))
     for repeated in ids[1:][ids[1:] == ids[:-1]][:1].tolist():

@@ -1,7 +1,7 @@
 """Find the annotation files of a folder, among the frames, lists and summaries that tools leave beside them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from polyp_metrics.errors import InputError, abridge
@@ -56,7 +56,7 @@ def _walk(folder: Path, depth: int = 0) -> Iterator[tuple[Path, Kind]]:
             yield from _walk(path, depth + 1)
 
 
-def _without_side_files(files: dict[Path, Kind]) -> list[Path]:
+def _without_side_files(files: Mapping[Path, Kind]) -> list[Path]:
     """A name only raises the question: a video may be called `test` or `pedestrian_1`. The content answers it."""
     suspects = {path for path in files if _SIDE_FILE.fullmatch(path.stem.lower())}
     if not suspects:

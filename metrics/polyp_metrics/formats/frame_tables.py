@@ -56,7 +56,7 @@ def read_polypgen(files: FrameFiles) -> Annotations:
     require_width(files.folder, rows, width, "PolypGen has class x1 y1 x2 y2, and a score on every line or on none")
     names, values = "class,x1,y1,x2,y2", numbers(files.folder, rows, range(1, width))
     if width == 6:
-        second, last = ((values[:, [0, -1]] >= 0) & (values[:, [0, -1]] <= 1)).all(0)
+        second, last = (((column >= 0) & (column <= 1)).all() for column in (values[:, 0], values[:, -1]))
         if second == last:
             raise InputError(f"{files.folder}: the score may be the second column or the last")
         names = "class,score,x1,y1,x2,y2" if second else "class,x1,y1,x2,y2,score"

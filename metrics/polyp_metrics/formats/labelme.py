@@ -72,9 +72,12 @@ def _shape(item: _Shape) -> shapes.Shape:
     if kind in ("circle", "mask") or (kind == "rectangle" and len(points) < 3):
         if len(points) != 2 or any(len(point) != 2 for point in points):
             raise ValueError(f"a {kind} needs two points")
+        start, end = points
         if kind == "circle":
-            return shapes.ellipse(points[0], [math.dist(*points)] * 2)
-        return shapes.rectangle(*points[:2]) if kind == "rectangle" else shapes.patch(*points[0], _pixels(item.mask))
+            return shapes.ellipse(start, [math.dist(start, end)] * 2)
+        if kind == "rectangle":
+            return shapes.rectangle(start, end)
+        return shapes.patch(start[0], start[1], _pixels(item.mask))
     if kind not in (None, "polygon", "rectangle", "oriented_rectangle", "rotation"):
         raise ValueError(f"the shape_type {kind!r} is not known")
     return shapes.polygon(points)

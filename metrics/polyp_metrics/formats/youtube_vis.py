@@ -53,7 +53,7 @@ def read_youtube_vis(path: Path, side: Side) -> AnnotationFiles:
         data = decode(path, _DataSet, _NAME)
         videos, names = (
             _videos(path, data.videos),
-            {str(item.id): item.name or str(item.id) for item in data.categories},
+            {str(item.id): str(item.name or item.id) for item in data.categories},
         )
         groups = already_read(_objects(path, data.annotations, videos, names, side))
         return AnnotationFiles(path, _NAME, groups, class_names=names, index=videos)
