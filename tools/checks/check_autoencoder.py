@@ -36,9 +36,9 @@ def theirs(model: diffusers.AutoencoderKL, pixels: np.ndarray, latent: np.ndarra
         torch.tensor(each, dtype=model.dtype).view(1, -1, 1, 1)
         for each in (config.latents_mean or config.shift_factor or 0, config.latents_std or 1)
     )
-    encoded = model.encode(torch.tensor(pixels, dtype=model.dtype).permute(0, 3, 1, 2).contiguous()).latent_dist.mode()
+    encoded = model.encode(torch.tensor(pixels, dtype=model.dtype).permute(0, 3, 1, 2)).latent_dist.mode()
     encoded = (encoded - mean) * config.scaling_factor / std
-    given = encoded if latent is None else torch.tensor(latent, dtype=model.dtype).permute(0, 3, 1, 2).contiguous()
+    given = encoded if latent is None else torch.tensor(latent, dtype=model.dtype).permute(0, 3, 1, 2)
     decoded = model.decode(given * std / config.scaling_factor + mean).sample
     return encoded.permute(0, 2, 3, 1).numpy(), decoded.permute(0, 2, 3, 1).numpy()
 

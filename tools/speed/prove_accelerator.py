@@ -25,7 +25,7 @@ def run_part(command: list[str], seconds: float) -> str:
     """In a process of its own, which gives the device's memory back and can be ended inside a compiler."""
     if seconds <= 0:
         return "skipped"
-    process = subprocess.Popen(command, start_new_session=True)
+    process = subprocess.Popen(command, process_group=0)
     try:
         return "failed" if process.wait(seconds) else "passed"
     except subprocess.TimeoutExpired:
