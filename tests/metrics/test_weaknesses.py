@@ -123,7 +123,7 @@ def test_any_error_carried_to_its_own_mask_gives_its_own_dice(seed):
 def test_the_p_value_of_a_loss_is_the_share_of_sign_flips_that_are_as_large():
     clusters = FrameClusters({f"f{i}": i for i in range(8)})
     columns = [{f"f{i}": float(i < failures) for i in range(8)} for failures in (0, 3, 8)]
-    verdicts = judge_losses(columns, ["real"] * 3, clusters, 0.05)
+    verdicts = judge_losses(columns, ["real"] * 3, clusters)
     assert [(each.alone, each.among_all) for each in verdicts] == [(1, False), (1 / 8, False), (1 / 256, True)]
 
 
@@ -136,7 +136,7 @@ def test_chance_alone_stands_out_in_at_most_5_per_cent_of_seeds(frames, miss, un
         spread = np.where(uneven & (np.arange(levels + 1) > levels - 4), 0.15, 0.03)
         scores = generator.normal(0.8, spread, (frames, levels + 1)) * (generator.random((frames, levels + 1)) > miss)
         losses = [dict(zip(clusters.of_frame, scores[:, 0] - column, strict=True)) for column in scores.T[1:]]
-        found += any(each.among_all for each in judge_losses(losses, ["real"] * levels, clusters, 0.05))
+        found += any(each.among_all for each in judge_losses(losses, ["real"] * levels, clusters))
     assert found <= 0.05 * seeds
 
 

@@ -4,8 +4,8 @@ A full suite has some sixty levels, and a small study a dozen frames. No paired 
 Bonferroni's or Holm's correction for so many levels. So each loss is compared with the largest that chance gives at any
 level (Westfall and Young's step-down test), which charges nothing for levels at which the model never wavers.
 
-There are two ways to draw chance, and a loss must pass both. Flipping the signs of a frame's losses allows for levels
-that are noisier than others. Dealing a frame's scores out again among the levels allows for rare, total failures.
+Chance is drawn in two ways. Dealing a frame's scores out again among the levels allows for rare, total failures. But a
+level that is only noisier than the rest would pass that, so the loss must also stand out when its signs are flipped.
 """
 
 from collections.abc import Hashable, Sequence
@@ -18,6 +18,8 @@ from polyp_metrics.robustness.clusters import FrameClusters, Values
 LEVEL = 0.05
 _MID_LEVEL = LEVEL / 2  # A p-value is at most twice its mid-p, so this keeps to LEVEL however many ties there are.
 _DRAWS = 4000
+_JITTER = 0.05  # Losses much smaller than this count for little, however steady they are.
+_COLLAPSE = 0.4  # No level is so noisy as to lose this on average. Signs are not flipped then, as that needs 5 frames.
 
 
 @dataclass(frozen=True)
@@ -29,19 +31,16 @@ class Significance:
 
 
 def judge_losses(
-    losses: Sequence[Values], baselines: Sequence[Hashable], clusters: FrameClusters, jitter: float
+    losses: Sequence[Values], baselines: Sequence[Hashable], clusters: FrameClusters
 ) -> list[Significance]:
-    """Judge each column of losses. `baselines` names what each was measured from.
-
-    Losses much smaller than `jitter` count for little, however steady they are.
-    """
+    """Judge each column of losses in a score that runs from 0 to 1. `baselines` names what each was measured from."""
     table = clusters.cluster_means(losses)
     known, generator = np.nan_to_num(table), np.random.default_rng([clusters.seed, 2])
-    floor = np.maximum(np.count_nonzero(~np.isnan(table), axis=0), 1) * jitter**2
+    floor = np.count_nonzero(~np.isnan(table), axis=0) * _JITTER**2
     spread = np.sqrt(np.sum(known**2, axis=0) + floor)
     observed = known.sum(axis=0) / spread
     flipped = _signs(len(table), generator) @ known / spread
-    passed = _step_down(observed, flipped) < _MID_LEVEL
+    passed = (_step_down(observed, flipped) < _MID_LEVEL) | (np.nanmean(table, axis=0) >= _COLLAPSE)
     if passed.any():
         dealt = np.empty((_DRAWS, len(losses)))
         for baseline in dict.fromkeys(baselines):

@@ -14,7 +14,6 @@ SMALLEST_LOSS = 0.01
 """A smaller mean loss is never a finding. With enough frames, even the rounding of a mask would be one."""
 LARGE_LOSS = 0.04
 """A control that costs this much is mentioned even if it may be noise."""
-_JITTER = 0.05
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ def _judge(own: SampleScores, steps: Sequence[Step], clusters: FrameClusters) ->
     if not losses:
         return {}
     baselines = [own.baseline(step.variant) for step in losses]
-    verdicts, levels = judge_losses(list(losses.values()), baselines, clusters, _JITTER), {}
+    verdicts, levels = judge_losses(list(losses.values()), baselines, clusters), {}
     for (step, values), baseline, verdict in zip(losses.items(), baselines, verdicts, strict=True):
         loss = fmean(values.values())
         value, expected = (
@@ -120,7 +119,7 @@ def _spread(arm: Sequence[Level]) -> list[Level]:
     first = next((index for index, level in enumerate(arm) if level.broken), None)
     if first is None:
         return list(arm)
-    hurts = [level.p_value < LEVEL and level.loss >= SMALLEST_LOSS for level in arm]
+    hurts = [level.broken or (level.p_value < LEVEL and level.loss >= SMALLEST_LOSS) for level in arm]
     while first and hurts[first - 1]:
         first -= 1
     return [replace(level, broken=index >= first and hurts[index]) for index, level in enumerate(arm)]
