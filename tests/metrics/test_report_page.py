@@ -87,7 +87,7 @@ def test_a_narrow_dark_screen_needs_no_sideways_scrolling_and_has_light_text(tab
     tab.emulate_media(color_scheme="dark")
     tab.evaluate(OPEN_ALL)
     assert tab.evaluate(OVERFLOW) == 0
-    assert tab.locator("#overview").bounding_box()["width"] <= 360
+    assert all(tab.locator(table).bounding_box()["width"] <= 360 for table in ("#overview", "#weaknesses-1"))
     assert tab.locator(".failure img").first.bounding_box()["width"] > 320
 
     def brightness(selector, style):

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 from dataclasses import replace
 
 import cv2
@@ -146,6 +147,25 @@ def test_a_segmenter_with_random_errors_gets_a_weakness_in_at_most_5_per_cent_of
     assert sum(bool(summary["weaknesses"]) for summary in found) <= 3
 
 
+def test_a_collapse_is_found_on_a_level_that_kept_four_frames(bench, score, tmp_path):
+    shutil.copytree(bench, few := tmp_path / "few")
+    manifest = read_manifest(few)
+    samples = tuple(each for each in manifest.samples if "relocate" not in each.variant or each.id < "f4")
+    write_manifest(few, replace(manifest, samples=samples))
+    assert score(few, m=planted.blind_at_the_periphery).scores.summary["m"]["weaknesses"] == ["relocate"]
+
+
+def test_a_segmenter_breaks_where_its_loss_is_large_and_not_where_it_can_first_be_measured(score):
+    def worse_with_blur(truth, path):
+        kept = {"defocus-1": 0.96, "defocus-3": 0.7, "defocus-5": 0.3}.get(path.parent.parent.name, 1)
+        return truth & (np.cumsum(truth).reshape(truth.shape) <= kept * truth.sum())
+
+    diagnosis = score(m=worse_with_blur).scores.details["diagnoses"]["m"]
+    levels = diagnosis["ladders"]["defocus"]
+    assert [each["loss"] for each in levels] == pytest.approx([0.04 / 1.96, 0.3 / 1.7, 0.7 / 1.3], abs=0.002)
+    assert all(each["hurts"] for each in levels) and diagnosis["weaknesses"][0]["breaks_at"] == [levels[1]]
+
+
 def test_frames_of_one_video_that_fail_together_are_not_a_weakness(bench, tmp_path):
     folder = planted.predict(bench, tmp_path / "m", failing_on("noise-5", frames={f"f{i}" for i in range(7)}))
     (tmp_path / "videos.csv").write_text("frame,cluster\n" + "".join(f"f{i},v{max(i, 6)}\n" for i in range(10)))
@@ -194,12 +214,12 @@ def test_edits_without_their_control_are_judged_against_real_and_the_report_says
     assert doubts(result) == ["There is no sample of control-fill, so a loss may be the editor's doing."]
 
 
-def test_each_polyp_of_a_frame_counts_towards_the_share_missed(score, tmp_path):
+def test_each_polyp_of_a_frame_counts_towards_the_share_missed_and_a_speck_does_not(score, tmp_path):
     bench = planted.build(tmp_path / "two", 1, {"real": planted.VARIANTS["real"]})
     mask, manifest = np.zeros(planted.SHAPE, bool), read_manifest(bench)
-    mask[10:60, 10:60] = mask[100:110, 100:110] = True
+    mask[10:60, 10:60] = mask[100:110, 100:110] = mask[140, 5] = True
     write_png(mask_path(bench, "real", "f0"), mask)
-    write_manifest(bench, replace(manifest, sources=(replace(manifest.sources[0], polyps=2),)))
+    write_manifest(bench, replace(manifest, sources=(replace(manifest.sources[0], polyps=3),)))
     rows = np.indices(planted.SHAPE)[0]
     result = score(bench, one=lambda truth, _: truth & (rows < 100), both=lambda truth, _: truth & (rows < 102))
     assert [groups["real"]["missed_rate"] for groups in result.scores.groups.values()] == [0.5, 0]

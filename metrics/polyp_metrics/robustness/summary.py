@@ -84,7 +84,7 @@ def diagnosis_entries(diagnosis: Diagnosis, pixels: Pixels) -> Entries:
             "expected_dice": level.expected,
             "loss": level.loss,
             "p_value": level.p_value,
-            "broken": level.broken,
+            "hurts": level.hurts,
             **dict(zip(("baseline_missed_rate", "missed_rate"), missed, strict=True)),
         }
 

@@ -15,6 +15,7 @@ from polyp_metrics.storage.manifest import Source, hole_path, mask_path
 from polyp_metrics.storage.variants import Variant
 
 _FOUND = 0.1  # A polyp is missed if less than this share of it is marked.
+_SPECK = 0.01  # of the largest part of a mask. Published masks have stray pixels, which are no polyps.
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,9 @@ def _polyps(mask: np.ndarray, count: int) -> list[np.ndarray]:
     if count < 2:
         return []
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return [np.flatnonzero(labels == part + 1) for part in np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:count]]
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    parts = [part for part in np.argsort(-areas)[:count] if areas[part] >= _SPECK * areas.max()]
+    return [np.flatnonzero(labels == part + 1) for part in parts] if len(parts) > 1 else []
 
 
 def _read_hole(path: Path, truth: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from polyp_metrics.robustness.significance import LEVEL, judge_losses
 SMALLEST_LOSS = 0.01
 """A smaller mean loss is never a finding. With enough frames, even the rounding of a mask would be one."""
 LARGE_LOSS = 0.04
-"""A control that costs this much is mentioned even if it may be noise."""
+"""A model is said to break at a loss of this size. Such a loss is mentioned even if it may be noise."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Level:
     expected: float
     loss: float
     p_value: float  # one-sided, and not corrected
-    broken: bool
+    hurts: bool  # beyond noise
 
     @property
     def share_lost(self) -> float:
@@ -41,7 +41,7 @@ class Level:
 
 @dataclass(frozen=True)
 class Weakness:
-    """A kind of edit that hurts. `breaks` has the mildest level that does so in each arm."""
+    """A kind of edit that hurts. `breaks` has, for each arm that does, the mildest level with a large loss."""
 
     kind: str
     breaks: Sequence[Level]
@@ -50,16 +50,16 @@ class Weakness:
 
     @classmethod
     def of(cls, kind: str, arms: Sequence[Sequence[Level]]) -> Self | None:
-        broken = [(arm, levels) for arm in arms if (levels := [level for level in arm if level.broken])]
-        if not broken:
+        hurting = [(arm, levels) for arm in arms if (levels := [level for level in arm if level.hurts])]
+        if not hurting:
             return None
         # The arm's mean counts too, so that of two kinds that end equally badly, the one that hurts sooner is first.
         severities = [
             (max(level.share_lost for level in levels) + fmean(level.share_lost for level in arm)) / 2
-            for arm, levels in broken
+            for arm, levels in hurting
         ]
-        worst = max((level for _, levels in broken for level in levels), key=lambda level: level.share_lost)
-        return cls(kind, [levels[0] for _, levels in broken], worst, max(severities))
+        worst = max((level for _, levels in hurting for level in levels), key=lambda level: level.share_lost)
+        return cls(kind, [_first_large(levels) for _, levels in hurting], worst, max(severities))
 
 
 @dataclass(frozen=True)
@@ -71,18 +71,29 @@ class Diagnosis:
 
     @property
     def editor_harm(self) -> bool:
-        return any(control.broken for control in self.controls)
+        return any(control.hurts for control in self.controls)
 
     @property
     def doubtful_controls(self) -> list[Level]:
         """The controls that hurt beyond noise, or by so much that a reader must be told."""
-        return [control for control in self.controls if control.broken or control.loss >= LARGE_LOSS]
+        return [control for control in self.controls if control.hurts or control.loss >= LARGE_LOSS]
 
     @property
     def weaknesses(self) -> list[Weakness]:
         """Worst first."""
         found = [weakness for kind, arms in self.ladders.items() if (weakness := Weakness.of(kind, arms))]
         return sorted(found, key=lambda weakness: -round(weakness.severity, 9))
+
+    @property
+    def unproven(self) -> list[Level]:
+        """For each other kind, its largest loss if that is large and passes its own test. The largest is first."""
+        found = []
+        for arms in self.ladders.values():
+            levels = [level for arm in arms for level in arm]
+            worst = max(levels, key=lambda level: level.loss)
+            if worst.loss >= LARGE_LOSS and worst.p_value < LEVEL and not any(level.hurts for level in levels):
+                found.append(worst)
+        return sorted(found, key=lambda level: -level.loss)
 
 
 def diagnose(own: SampleScores, ladders: Mapping[str, Sequence[Arm]], clusters: FrameClusters) -> Diagnosis:
@@ -109,17 +120,22 @@ def _judge(own: SampleScores, steps: Sequence[Step], clusters: FrameClusters) ->
         value, expected = (
             fmean([side[id] for id in values]) for side in (own.values[step.variant], own.expected(step.variant))
         )
-        broken = verdict.among_all and loss >= SMALLEST_LOSS
-        levels[step] = Level(step, baseline, list(values), value, expected, loss, verdict.alone, broken)
+        hurts = verdict.among_all and loss >= SMALLEST_LOSS
+        levels[step] = Level(step, baseline, list(values), value, expected, loss, verdict.alone, hurts)
     return levels
 
 
+def _first_large(levels: Sequence[Level]) -> Level:
+    large = min(LARGE_LOSS, max(level.loss for level in levels) / 2)
+    return next(level for level in levels if level.loss >= large)
+
+
 def _spread(arm: Sequence[Level]) -> list[Level]:
-    """Once a level is known to break, the stronger ones and the next milder ones need only their own test."""
-    first = next((index for index, level in enumerate(arm) if level.broken), None)
+    """Once a level is known to hurt, the stronger ones and the next milder ones need only their own test."""
+    first = next((index for index, level in enumerate(arm) if level.hurts), None)
     if first is None:
         return list(arm)
-    hurts = [level.broken or (level.p_value < LEVEL and level.loss >= SMALLEST_LOSS) for level in arm]
+    hurts = [level.hurts or (level.p_value < LEVEL and level.loss >= SMALLEST_LOSS) for level in arm]
     while first and hurts[first - 1]:
         first -= 1
-    return [replace(level, broken=index >= first and hurts[index]) for index, level in enumerate(arm)]
+    return [replace(level, hurts=index >= first and hurts[index]) for index, level in enumerate(arm)]

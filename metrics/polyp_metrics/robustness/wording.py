@@ -10,6 +10,7 @@ from polyp_metrics.robustness.summary import key_of
 from polyp_metrics.stats.resampling import FEWEST_CLUSTERS, Estimate
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.stats.tables import format_cell
+from polyp_metrics.stats.verdicts import beyond_noise
 from polyp_metrics.storage.manifest import Settings
 from polyp_metrics.storage.variants import Variant
 
@@ -26,7 +27,7 @@ def doubts(result: RobustnessResult) -> list[str]:
     found = []
     for name, diagnosis in result.diagnoses.items():
         for sure, verdict in ((True, "which is more than noise"), (False, "though that may be noise")):
-            controls = [each for each in diagnosis.doubtful_controls if each.broken == sure]
+            controls = [each for each in diagnosis.doubtful_controls if each.hurts == sure]
             if costs := [f"{each.loss:.3f} Dice on {each.step.variant}" for each in controls]:
                 found.append(f"The editor itself costs {name} {join_words(costs)}, {verdict}.")
     if found:
@@ -59,7 +60,12 @@ def assurance(result: RobustnessResult) -> str:
 def findings(result: RobustnessResult) -> dict[str, list[str]]:
     """For each segmenter: its Dice, its weaknesses in order, its false alarms, and then any other scores."""
     return {
-        name: [*on_real(result, name), *_on_weaknesses(result, name), *other_findings(result, name)]
+        name: [
+            *on_real(result, name),
+            *_on_weaknesses(result, name),
+            *on_unproven(result, name),
+            *other_findings(result, name),
+        ]
         for name in result.scores.groups
     }
 
@@ -86,6 +92,12 @@ def no_weakness(result: RobustnessResult, name: str) -> str:
     return "None beyond noise."
 
 
+def on_unproven(result: RobustnessResult, name: str) -> list[str]:
+    variants, levels = result.manifest.definitions, result.diagnoses[name].unproven
+    losses = [f"{level.loss:.3f} at {name_level(level.step, variants)}" for level in levels]
+    return [f"It loses {join_words(losses)}, but with so many levels that may be noise."] if losses else []
+
+
 def other_findings(result: RobustnessResult, name: str) -> list[str]:
     alarms = _on_alarms(result.manifest.definitions, result.scores.groups[name])
     return [*alarms, *(sentence for score in result.drop_scores[1:] for sentence in _on_score(result, name, score))]
@@ -101,10 +113,9 @@ def ranking(result: RobustnessResult) -> str | None:
         return f"The segmenters are not ranked, because a control costs {join_words(harmed)} too much."
     best, runner_up, *_ = sorted(working, key=lambda name: summary[name][key])
     pair = next(c for c in result.scores.details["comparisons"] if {c["first"], c["second"]} == {best, runner_up})
-    if result.scores.protocol["intervals"]["units"] < FEWEST_CLUSTERS:
-        return "There are too few independent frames to rank the segmenters."
-    if not (Estimate(pair[key], pair[f"{key}_ci"]).excludes_zero and pair[f"{key}_p_value"] < 0.05):
-        return f"No segmenter is clearly the most robust: the gap between {best} and {runner_up} is within noise."
+    units = result.scores.protocol["intervals"]["units"]
+    if not beyond_noise(Estimate(pair[key], pair[f"{key}_ci"]), pair[f"{key}_p_value"], units):
+        return f"These frames are not enough to say whether {best} or {runner_up} is the most robust over all edits."
     return (
         f"{best} loses least to the edits: on average {format_cell(abs(pair[key]))} less than {runner_up}, which is "
         "beyond noise. Read that beside Dice on real, since a poor segmenter has little to lose."
