@@ -2,12 +2,13 @@
 
     python tools/speed/bench_report.py DATA/polyps/test DATA/pranet-maps
 
-Nothing is edited: every variant links to the real frame, and every segmenter to the same soft maps. The scores mean
-little, but each file is read and scored as in a real study.
+No frame is edited: every variant links to the real frame, and every segmenter to the same soft maps. The masks of the
+edits are a few pixels from the real one. The scores mean little, but each file is read and scored as in a real study.
+With `--beside`, another checkout of the project is timed on the same files.
 """
 
 import argparse
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -31,6 +32,7 @@ from polyp_metrics.storage.manifest import (
 from polyp_metrics.storage.variants import variants_from_names
 
 VARIANTS = variants_from_names(("healthy", "control", "size-10", "size-20", "size-30", "position-10", "position-20"))
+MASKS = {"real": "mask", "control": "mask", "edit": "moved", "alarm": "empty"}
 
 
 def build_study(data: Path, maps: Path, root: Path) -> int:
@@ -40,6 +42,7 @@ def build_study(data: Path, maps: Path, root: Path) -> int:
         (image, mask), stored = read_pair(frame), maps / frame.dataset / f"{frame.stem}.png"
         soft = read_map(stored) if stored.exists() else mask
         arrays = {"image": image, "mask": mask, "empty": mask & False, "real": soft, "edit": np.roll(soft, 8, axis=1)}
+        arrays["moved"] = np.roll(mask, 3, axis=0)
         files = {kind: root / "store" / kind / f"{frame.id}.png" for kind in arrays}
         for kind, array in arrays.items():
             write_png(files[kind], array)
@@ -53,7 +56,7 @@ def build_study(data: Path, maps: Path, root: Path) -> int:
             samples.append(Sample(frame.id, variant, 0, transform=(move,)))
             links = {
                 image_path(bench, variant, frame.id): "image",
-                mask_path(bench, variant, frame.id): "empty" if variant == "healthy" else "mask",
+                mask_path(bench, variant, frame.id): MASKS[VARIANTS[variant].role],
                 root / "maps" / variant / f"{frame.id}.png": "real" if variant == "real" else "edit",
             }
             for link, kind in links.items():
@@ -63,23 +66,37 @@ def build_study(data: Path, maps: Path, root: Path) -> int:
     return len(sources)
 
 
+def measure(checkout: Path, arguments: list[Path | str], out: Path) -> str:
+    command = [
+        sys.executable,
+        "-c",
+        "from polyp_metrics.cli import main; main()",
+        "robustness",
+        *arguments,
+        "--out",
+        out,
+    ]
+    environment, start = os.environ | {"PYTHONPATH": str(checkout / "metrics")}, time.perf_counter()
+    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    usage, wall = os.wait4(process.pid, 0)[2], time.perf_counter() - start
+    used = f"{wall:.1f} s wall, {usage.ru_utime + usage.ru_stime:.1f} s CPU, {usage.ru_maxrss / 1024:.0f} MB peak"
+    return f"{used}; report.html is {(out / 'report.html').stat().st_size / 1e6:.1f} MB"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="a folder of data sets")
     parser.add_argument("maps", type=Path, help="a folder of soft maps for each data set")
     parser.add_argument("--segmenters", type=int, default=15)
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         frames = build_study(options.data, options.maps, root)
         named = [f"model-{number}={root / 'maps'}" for number in range(options.segmenters)]
-        command = [Path(sys.executable).with_name("polyp-metrics"), "robustness", root / "bench", *named, "--out", root]
-        start = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
-        wall, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
         print(f"{options.segmenters} segmenters, {frames} frames, {len(VARIANTS)} variants")
-        print(f"{wall:.1f} s wall, {usage.ru_utime + usage.ru_stime:.1f} s CPU, {usage.ru_maxrss / 1024:.0f} MB peak")
-        print(f"report.html is {(root / 'report.html').stat().st_size / 1e6:.1f} MB")
+        for number, checkout in enumerate(filter(None, (Path(__file__).parents[2], options.beside))):
+            print(f"{checkout}: {measure(checkout, [root / 'bench', *named], root / f'report-{number}')}", flush=True)
 
 
 if __name__ == "__main__":

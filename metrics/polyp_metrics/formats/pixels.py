@@ -9,6 +9,7 @@ from PIL import Image
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.decoding import MAX_PIXELS, decode
+from polyp_metrics.formats.grey_png import read_grey_png
 from polyp_metrics.formats.names import ARRAY_SUFFIXES
 from polyp_metrics.formats.numpy_files import read_array
 
@@ -34,6 +35,8 @@ class Pixels:
 def read_pixels(path: Path) -> Pixels:
     if path.suffix.lower() in ARRAY_SUFFIXES:
         return pixels_of_array(read_array(path), path)
+    if (levels := read_grey_png(path)) is not None:
+        return Pixels(path, levels)
     image = decode(path)
     if isinstance(image, np.ndarray):
         return _from_channels(image, path)

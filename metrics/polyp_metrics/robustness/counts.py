@@ -45,7 +45,8 @@ class SampleCounts(Confusion):
     carried_dice: float | None = None
 
     def value(self, score: Score) -> float | None:
-        return self.extra[score.name] if score.name in self.extra else score.value(self)
+        """`score` is one of the caller's, which were checked as they were computed, or one of the report's own."""
+        return self.extra[score.name] if score.name in self.extra else score.compute(self)
 
     # The first release offered these three, through `RobustnessResult.pixels`.
     dice, iou, fpr = property(DICE.value), property(IOU.value), property(FPR.value)

@@ -69,10 +69,9 @@ def rings_of(mask: np.ndarray) -> Rings:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     top, left = max(y - reach, 0), max(x - reach, 0)
     inside = mask[top : y + height + reach, left : x + width + reach].view(np.uint8)
-    depth, gap = (cv2.distanceTransform(side, cv2.DIST_L2, cv2.DIST_MASK_5) for side in (inside, 1 - inside))
-    # One of the two is 0 at each pixel. Both round up, so that a mask grown by 3 px fills exactly three rings.
-    depth, gap = np.ceil(np.minimum(depth, reach) - 1e-3), np.ceil(np.minimum(gap, reach + 1) - 1e-3)
-    labels = (gap - depth + (inside + np.uint8(reach - 1))).astype(np.uint8)
+    labels = np.minimum(_steps_from_zero(1 - inside), np.uint8(reach + 1)) + np.uint8(reach - 1)
+    box = np.s_[max(y - top - 1, 0) : y - top + height + 1, max(x - left - 1, 0) : x - left + width + 1]
+    labels[box] -= np.minimum(_steps_from_zero(inside[box]), np.uint8(reach)) - inside[box]
     near = _histogram(labels, None, 2 * reach)
     return Rings(mask, reach, top, left, labels, np.append(near, mask.size - near.sum()))
 
@@ -100,6 +99,12 @@ def _error(marked: np.ndarray, rings: Rings, shift: Shift) -> OutlineError:
 def _unexplained(marked: np.ndarray, rings: Rings) -> float:
     """The squared error of guessing each pixel near the polyp from its ring alone."""
     return float(np.sum(marked[:-1] * (1 - marked[:-1] / np.maximum(rings.sizes[:-1], 1))))
+
+
+def _steps_from_zero(pixels: np.ndarray) -> np.ndarray:
+    """Each pixel's distance from a 0, as uint8. It is rounded up, so that a mask grown by 3 px fills three rings."""
+    distances = cv2.distanceTransform(pixels, cv2.DIST_L2, cv2.DIST_MASK_5)
+    return cv2.convertScaleAbs(distances.clip(max=255, out=distances), beta=0.499)
 
 
 def _centre(pixels: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
+from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.robustness.clusters import FrameClusters, Key, Values
 from polyp_metrics.robustness.counts import MISSED_RATE, Pixels, untouched, values_of
 from polyp_metrics.robustness.drops import SampleScores
@@ -138,7 +139,8 @@ def comparisons(scored: Mapping[str, Sequence[SampleScores]], clusters: FrameClu
         for name in scored
     }
 
-    def compare(first: str, second: str) -> Entries:
+    def compare(pair: tuple[str, str]) -> Entries:
+        first, second = pair
         row: Entries = {"first": first, "second": second}
         for own, one, other in zip(scored[first], columns[first], columns[second], strict=True):
             for key in one:
@@ -146,7 +148,7 @@ def comparisons(scored: Mapping[str, Sequence[SampleScores]], clusters: FrameClu
                 row |= _entries({key: outcome.difference}) | {f"{key}_p_value": outcome.p_value}
         return row
 
-    return [compare(*pair) for pair in combinations(scored, 2)]
+    return map_in_threads(compare, list(combinations(scored, 2)))
 
 
 def _overall(own: SampleScores, clusters: FrameClusters) -> Entries:
