@@ -104,6 +104,8 @@ def soft_areas(pixels: Pixels, on_white: bool = False, known: tuple[Colour, ...]
     x, y, width, height = cv2.boundingRect(lit.view(np.uint8))
     box = np.s_[max(y - 2, 0) : y + height + 2, max(x - 2, 0) : x + width + 2]
     middles = _flat_middles(picture[box], levels[box] > floor + 2 * JPEG_NOISE)
+    if pixels.colours is not None:
+        middles = _with_small_areas(middles, picture[box], levels[box] > 128)
     values = [_snapped(colour, known) for colour in middles] or [grey_value(0 if on_white else 255)]
     heights = [255 - min(colour) if on_white else max(colour) for colour in middles] or [255 if peak > 128 else peak]
     edges = np.array([128 if top > _BRIGHT else max((top + floor) // 2, JPEG_NOISE) for top in heights], np.uint8)
@@ -153,11 +155,29 @@ def _flat_middles(picture: np.ndarray, lit: np.ndarray) -> dict[Colour, np.ndarr
         gaps = np.abs(sample - centre).max(axis=1)
         middle = left & (cv2.inRange(picture, centre - _WAVER, centre + _WAVER) > 0)
         # A slow slope is flat too, but its levels are spread evenly.
-        if np.mean(gaps[gaps <= _WAVER] <= _WAVER // 4) > 0.75 and (middle.sum() >= 9):
+        if (
+            np.mean(gaps[gaps <= _WAVER] <= _WAVER // 4) > (0.75 if channels == 1 else 0.5)
+            and np.count_nonzero(middle) >= 9
+        ):
             red, green, blue = np.resize(centre, 3).astype(int).tolist()
             found[red, green, blue] = middle
         left = left & ~middle
     return found if len(found) <= _MOST_SOFT_AREAS else {}
+
+
+def _with_small_areas(
+    middles: dict[Colour, np.ndarray], picture: np.ndarray, bright: np.ndarray
+) -> dict[Colour, np.ndarray]:
+    """JPEG leaves no flat middle in a small area. It takes the closest colour of another area, or a pure one."""
+    count, blobs = cv2.connectedComponents(cv2.erode(bright.view(np.uint8), _THREE), ltype=cv2.CV_32S)
+    seen = {blob for middle in middles.values() for blob in np.flatnonzero(np.bincount(blobs[middle])).tolist()}
+    for blob in set(range(1, count)) - seen if count <= MAX_CLASS_ID else ():
+        colour = np.median(picture[inside := blobs == blob], axis=0)
+        closest = min(
+            [*middles, *_WELL_KNOWN[1:]], key=lambda each: np.abs(colour - each).max() - _WAVER * (each in middles)
+        )
+        middles = middles | {closest: middles.get(closest, inside) | inside}
+    return middles
 
 
 def _snapped(colour: Colour, known: tuple[Colour, ...]) -> Value:

@@ -91,10 +91,10 @@ def _clips_with_frames(tree: MaskTree) -> list[Clip]:
         clips = [clip for clip in clips if len(clip.above) <= 1]
     kept = {clip.parts for clip in clips}
     tree.left_out += [tree.root.joinpath(*clip.parts) for clip in tree.clips if clip.parts not in kept]
-    for folder in {clip.frame_folder.parent for clip in clips if clip.frame_folder and clip.below}:
-        inside = {clip.frame_folder for clip in clips if clip.frame_folder}
-        others = (path for path in list_folder(folder) if path.is_dir() and inside.isdisjoint((path, *path.iterdir())))
-        tree.left_out += others
+    used = {clip.frame_folder for clip in clips if clip.frame_folder}
+    above = {folder for clip in clips if clip.frame_folder for folder in clip.frame_folder.parents[: len(clip.below)]}
+    others = (path for folder in used | above if folder.is_dir() for path in list_folder(folder) if not path.suffix)
+    tree.left_out += [path for path in others if path not in used and path not in above and path.is_dir()]
     return clips
 
 

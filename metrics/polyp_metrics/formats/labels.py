@@ -46,18 +46,27 @@ def label_pixels(pixels: Pixels, stated: MaskValues | None = None) -> Labels:
 
 
 def _plain(pixels: Pixels) -> Labels | None:
-    """Nearly every mask is black with one other level, give or take JPEG's noise. Those take two or three passes."""
+    """Nearly every mask is black with one other level, give or take noise and soft edges. Those take few passes."""
     levels = pixels.levels
     if pixels.colours is not None or levels.dtype != np.uint8:
         return None
     peak = int(levels.max())
-    if pixels.lossy:
-        middling = cv2.countNonZero(cv2.inRange(levels, np.array(MAX_CLASS_ID + 1.0), np.array(223.0)))
-        return Labels.of_polyp(levels > 128) if peak > 223 and not middling else None
-    polyp = levels > 0
-    if peak > 1 and (np.count_nonzero(levels == peak) != np.count_nonzero(polyp) or (peak < 255 and polyp.all())):
+    if not pixels.lossy:
+        polyp = levels > 0
+        if peak <= 1 or np.count_nonzero(levels == peak) == np.count_nonzero(polyp):
+            return (
+                Labels.of_polyp(polyp, PLAIN if peak == 255 else str(peak))
+                if peak in (1, 255) or not polyp.all()
+                else None
+            )
+    if peak < (224 if pixels.lossy else 255):
         return None
-    return Labels.of_polyp(polyp, PLAIN if peak == 255 else str(peak))
+    middling = cv2.inRange(levels, np.array(MAX_CLASS_ID + 1.0), np.array(223.0 if pixels.lossy else 254.0))
+    count = cv2.countNonZero(middling)
+    if count > levels.size / 4 or (count and cv2.countNonZero(cv2.erode(middling, np.ones((3, 3), np.uint8)))):
+        return None
+    # With no soft edge to show that dark levels are noise, they may be class ids.
+    return Labels.of_polyp(levels > 128) if count or pixels.lossy else None
 
 
 def _labels(reading: Roles) -> Labels:

@@ -1,5 +1,6 @@
 """Objects from mask images: each connected region of one value, or each value where those number the objects."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from polyp_metrics.formats import rle
 from polyp_metrics.formats.annotations import MAX_OBJECTS_PER_FRAME, Annotations
 from polyp_metrics.formats.images import is_painted, map_of
 from polyp_metrics.formats.labels import PLAIN, Labels, label_pixels
-from polyp_metrics.formats.mask_folders import MaskTree
+from polyp_metrics.formats.mask_folders import Clip, MaskTree
 from polyp_metrics.formats.mask_reader import MaskReader
 from polyp_metrics.formats.mask_values import holds_objects
+from polyp_metrics.formats.pairing import images_by_stem, without_tags
 from polyp_metrics.formats.pixels import read_pixels
 from polyp_metrics.formats.prediction_kinds import states_labels
 from polyp_metrics.formats.predictions import SAY_WHICH, Scale, full_scale, is_stray, white_of
@@ -123,7 +125,7 @@ def find_mask_images(path: Path, side: Side) -> MaskImages:
         names = {
             file: "/".join((*clip.parts, f"{stem}.png"))
             for clip in tree.clips
-            for stem, file in (clip.masks or clip.frames).items()
+            for stem, file in _by_frame_name(clip).items()
         }
         polyp_free = {file for clip in tree.clips if clip.polyp_free for file in clip.frames.values()}
         for note in tree.notes:
@@ -137,3 +139,11 @@ def find_mask_images(path: Path, side: Side) -> MaskImages:
     for note in reader.notes():
         side.notes.add(note)
     return MaskImages(side, names, polyp_free, reader, None if as_masks else full_scale(names, values))
+
+
+def _by_frame_name(clip: Clip) -> Mapping[str, Path]:
+    """A detector names the frame, and not its mask."""
+    if clip.polyp_free or not all(stem.endswith("_mask") for stem in clip.masks):
+        return clip.masks or clip.frames
+    beside = clip.frame_folder and clip.frame_folder.is_dir() and images_by_stem(clip.frame_folder)
+    return without_tags(beside or clip.frames, clip.masks)

@@ -60,7 +60,7 @@ class MaskReader:
         array = as_numpy(array, name)
         if self.stated is None and array.ndim == 2 and array.size and (polyp := _zeros_and_ones(array)) is not None:
             return replace(Labels.of_polyp(polyp, PLAIN if array.dtype == bool else "1"), white=None)
-        pixels = pixels_of_array(array.view(np.uint8) if array.dtype == bool else array, name)
+        pixels = pixels_of_array(array, name)
         if pixels.levels.dtype.kind == "f" and np.any(np.abs(pixels.levels - np.rint(pixels.levels)) > 0.1):
             raise InputError(
                 f"{name} must hold only 0 and 1, or other whole numbers; threshold it, or check the arguments' order"

@@ -165,7 +165,11 @@ def _pair_clips(masks: MaskTree, maps: MaskTree) -> list[MaskFiles]:
         claims.setdefault(next((end for end in ends if end in folders), ()), []).append(clip)
     found: dict[Path, Path] = {}
     for end, clips in claims.items():
-        found |= _find_predictions(clips, folders.get(end, {}))
+        # Masks may carry a tag that the frames of a negative sequence lack.
+        for free in (False, True):
+            own = _find_predictions([clip for clip in clips if clip.polyp_free == free], folders.get(end, {}))
+            taken = set(found.values()) if free and own else set()
+            found |= {truth: path for truth, path in own.items() if path not in taken}
     pairs, own_name = dict[str, MaskFiles](), root.parent.name if root.name.lower() in MASK_FOLDERS else root.name
     for clip in masks.clips:
         for stem, truth in (clip.masks or clip.frames).items():
@@ -179,6 +183,8 @@ def _pair_clips(masks: MaskTree, maps: MaskTree) -> list[MaskFiles]:
 
 def _find_predictions(clips: Sequence[Clip], files: Mapping[str, Path]) -> dict[Path, Path]:
     """Clips may share a folder of predictions if those are named `<clip>__<stem>`, or if all their stems differ."""
+    if not clips:
+        return {}
     starts = {stem.partition("__")[0] for stem in files if "__" in stem}
     prefixed = any(clip.parts and clip.parts[0].partition("__")[0] in starts for clip in clips)
     named = [

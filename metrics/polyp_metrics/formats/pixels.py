@@ -46,7 +46,19 @@ def read_pixels(path: Path) -> Pixels:
         )
     if image.mode == "F" or image.mode.startswith("I"):
         return Pixels(path, _narrowed(np.asarray(image), path))
-    return _from_picture(image, path)
+    lossy = image.format in _LOSSY
+    if image.mode != "RGB" or image.has_transparency_data:
+        return _from_picture(image, path, lossy)
+    # Most of a mask is black, and three channels take long to copy and compare. Only the box of the rest is.
+    left, top, right, bottom = box = image.getbbox() or (0, 0, 1, 1)
+    part = _from_picture(image.crop(box), path, lossy)
+
+    def whole(array: np.ndarray) -> np.ndarray:
+        padded = np.zeros((image.height, image.width, *array.shape[2:]), np.uint8)
+        padded[top:bottom, left:right] = array
+        return padded
+
+    return Pixels(path, whole(part.levels), None if part.colours is None else whole(part.colours), lossy=lossy)
 
 
 def pixels_of_array(array: np.ndarray, source: Path | str) -> Pixels:
@@ -67,7 +79,7 @@ def _narrowed(levels: np.ndarray, source: Path | str) -> np.ndarray:
     """Whole numbers in the narrowest type that holds them. Floats from 0 to 1 stay floats."""
     levels = np.ascontiguousarray(levels)
     if levels.dtype == bool:
-        return levels.astype(np.uint8) * np.uint8(255)
+        return levels.astype(np.uint8)
     if levels.dtype in (np.uint8, np.uint16):
         return levels
     low, high = levels.min().item(), levels.max().item()
@@ -99,7 +111,7 @@ def _from_channels(array: np.ndarray, source: Path | str) -> Pixels:
     return Pixels(source, colours.max(axis=2), colours)
 
 
-def _from_picture(image: Image.Image, path: Path) -> Pixels:
+def _from_picture(image: Image.Image, path: Path, lossy: bool) -> Pixels:
     mode = "RGBA" if image.has_transparency_data else "RGB"
     picture = np.asarray(image if image.mode == mode else image.convert(mode))
     red, green, blue, *alpha = cv2.split(picture)
@@ -116,4 +128,4 @@ def _from_picture(image: Image.Image, path: Path) -> Pixels:
     indices = np.asarray(image) if image.mode == "P" else None
     if indices is not None and not levels.any():
         return Pixels(path, indices)  # Class ids saved with no colours in the palette.
-    return Pixels(path, levels, colours, None if colours is None else indices, image.format in _LOSSY)
+    return Pixels(path, levels, colours, None if colours is None else indices, lossy)

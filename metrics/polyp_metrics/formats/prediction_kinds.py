@@ -97,7 +97,7 @@ def prediction_from_array(
         return array, None, Kind.SILENT
     kind = Kind.SILENT if labels else kind_of(array)
     if labels or (kind is Kind.GRADED and has_void(array)):
-        pixels = pixels_of_array(array.view(np.uint8) if array.dtype == bool else array, "the prediction")
+        pixels = pixels_of_array(array, "the prediction")
         return label_pixels(pixels, stated).polyp * np.uint8(255), None, Kind.SILENT
     if kind in (Kind.SILENT, Kind.HARD, Kind.GRADED):
         return array, None, kind

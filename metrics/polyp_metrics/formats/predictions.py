@@ -13,10 +13,10 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import describe_size, read_map
 from polyp_metrics.formats.labels import label_pixels
 from polyp_metrics.formats.mask_reader import MaskReader
-from polyp_metrics.formats.pixels import MAX_CLASS_ID, read_pixels
+from polyp_metrics.formats.pixels import MAX_CLASS_ID, Pixels, read_pixels
 from polyp_metrics.formats.prediction_kinds import OPTION, Kind, has_void, kind_of, states_labels
 
-_MIN_MAPS_FOR_HINT = 5
+_MIN_MAPS_FOR_HINT = _FILES_SAMPLED = 5
 SAY_WHICH = f"say {OPTION} labels or {OPTION} map"
 
 
@@ -27,6 +27,18 @@ class Scale:
     white: int
     paths: Sequence[Path] = field(compare=False, repr=False)
     reader: MaskReader = field(compare=False, repr=False)
+
+    @cached_property
+    def has_flat_levels(self) -> bool:
+        """Whether the first files hold flat areas of grey and white, as when objects are numbered 127 and 255."""
+        if self.white != 255 or self.reader.stated:
+            return False
+        for levels in map(read_map, self.paths[:_FILES_SAMPLED]):
+            if levels.dtype != np.uint8 or np.count_nonzero(counts := np.bincount(levels[::2, ::2].ravel())) > 8:
+                return False
+            if len(counts) == 256 and counts[MAX_CLASS_ID + 1 : 128].any():
+                return bool(label_pixels(Pixels("", levels)).polyp[levels < 128].any())
+        return False
 
     @cached_property
     def has_maps(self) -> bool:
@@ -43,6 +55,7 @@ class Reading:
     labels: bool
     peak: float
     polyp: bool  # in the truth
+    flat_levels: bool = False  # Its folder's maps look like numbered objects.
     stray: bool = False  # It holds class ids, or 0 and 1, among masks of 0 and 255.
 
 
@@ -118,7 +131,7 @@ def read_prediction(path: Path, truth: np.ndarray, scale: Scale) -> tuple[np.nda
         exact = cv2.INTER_LINEAR_EXACT if levels.dtype == np.uint8 else cv2.INTER_LINEAR
         levels = cv2.resize(levels, (shape[1], shape[0]), interpolation=exact)
         levels = levels if levels.dtype == np.uint8 else levels.clip(0, 1)
-    return levels, Reading(resized, labels, peak / white, polyp, stray)
+    return levels, Reading(resized, labels, peak / white, polyp, scale.has_flat_levels, stray)
 
 
 def reading_notes(name: str, readings: Sequence[Reading], threshold: float) -> list[str]:
@@ -131,6 +144,8 @@ def reading_notes(name: str, readings: Sequence[Reading], threshold: float) -> l
         notes.append(f"{name}: {len(strays)} predictions hold low levels such as 1, not 255, and were read as labels.")
     elif any(reading.labels for reading in readings):
         notes.append(f"{name}: no file exceeds 1, or all hold class ids, so they were read as 0/1 labels.")
+    if any(reading.flat_levels for reading in readings):
+        notes.append(f"{name}: flat greys were read as probabilities. If they number the objects, say {OPTION} labels.")
     if resized := sum(reading.resized for reading in readings):
         notes.append(f"{name}: {resized} of {len(readings)} predictions were resized (bilinear) to their mask's size.")
     if any(reading.polyp for reading in readings) and not max(peaks):
