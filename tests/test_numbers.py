@@ -13,11 +13,10 @@ from polyp_metrics.detection import DetectionProtocol, ReadOptions
 from polyp_metrics.interop.numbers import NUMBERS
 from polyp_metrics.storage.manifest import read_manifest
 
-NOT_YET = ("train", "plan", "join_hosts", "score_segmentation", "Bootstrap", "Protocol")
 PUBLIC = [
     line
     for line in (Path(__file__).parent / "stored/api.txt").read_text().splitlines()
-    if line.startswith("polyp_") and "(" in line and line.split("(")[0].split(".")[-1] not in NOT_YET
+    if line.startswith("polyp_") and "(" in line
 ]
 ARGUMENTS = {(line.split("(")[0], line.split("(")[1].split(")")[0].rstrip("=")) for line in PUBLIC}
 NUMERIC = sorted(

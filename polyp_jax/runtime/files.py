@@ -11,11 +11,14 @@ import msgspec
 from etils import epath
 
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS
+from polyp_metrics.formats.folder_names import is_companion
+from polyp_metrics.formats.mask_values import TOOL_FILES, VALUES_FILE
+from polyp_metrics.formats.names import MASK_SUFFIXES
 from polyp_metrics.storage.files import check_text_size, read_text, write_atomic
 from polyp_metrics.storage.versions import Record, decode_versioned
 
 _DOWNLOADS_AT_ONCE = 32
+_DEEPEST_LAYOUT = 5  # SUN-SEG has TestEasyDataset/Seen/GT/case2_3/frame.png
 
 
 def is_remote(path: os.PathLike[str]) -> bool:
@@ -73,7 +76,7 @@ def local_data(data: str | os.PathLike[str]) -> Iterator[Path]:
             write_atomic(copy.joinpath(*path.parts[len(source.parts) :]), path.read_bytes())
 
         with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-            list(pool.map(fetch, _pictures(source, levels=2)))
+            list(pool.map(fetch, _pictures(source, levels=_DEEPEST_LAYOUT)))
         try:
             yield copy
         except InputError as error:
@@ -82,7 +85,7 @@ def local_data(data: str | os.PathLike[str]) -> Iterator[Path]:
 
 def _pictures(folder: epath.Path, levels: int) -> Iterator[epath.Path]:
     for entry in folder.iterdir():
-        if entry.name.lower() in (*IMAGE_FOLDERS, *MASK_FOLDERS):
-            yield from (path for path in entry.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES)
-        elif levels > 1 and entry != folder and entry.name != ".." and entry.is_dir():
+        if entry.suffix.lower() in MASK_SUFFIXES or entry.name in (VALUES_FILE, *TOOL_FILES):
+            yield entry
+        elif levels > 1 and entry != folder and entry.name != ".." and not is_companion(entry.name) and entry.is_dir():
             yield from _pictures(entry, levels - 1)

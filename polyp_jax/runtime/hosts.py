@@ -21,6 +21,7 @@ from jax.experimental import multihost_utils
 
 from polyp_jax.runtime.files import write_file
 from polyp_metrics.errors import InputError
+from polyp_metrics.interop.numbers import plain_numbers
 
 _MESSAGE_BYTES = 4096
 _FILE_TIMEOUT_SECONDS = 5  # a network file system can be slow to show a new file
@@ -32,6 +33,7 @@ class HostLost(RuntimeError):
     """Another process died. End this one with `os._exit`, since an orderly exit waits for the dead one."""
 
 
+@plain_numbers
 def join_hosts(
     coordinator: str | None,
     num_processes: int | None = None,

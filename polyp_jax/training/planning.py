@@ -27,6 +27,7 @@ from polyp_jax.training.presets import resolve_settings
 from polyp_jax.training.step import Programs, count_parameters
 from polyp_jax.weights.folder import DENOISERS, Folder
 from polyp_metrics.errors import InputError
+from polyp_metrics.interop.numbers import plain_numbers
 
 ASSUMED_UTILISATION = 0.4  # of the chips' peak; an assumption, since no step has been timed on a TPU
 
@@ -56,6 +57,7 @@ class Plan:
     slices: int = 1
 
 
+@plain_numbers
 def plan(
     topology: str,
     stage: str = "background",

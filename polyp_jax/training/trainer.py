@@ -34,12 +34,14 @@ from polyp_jax.weights.folder import DENOISERS, STAGES, Folder, ModelConfig, Wei
 from polyp_jax.weights.seen import write_seen
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import Frame, find_frames
+from polyp_metrics.interop.numbers import plain_numbers
 
 _LOG = logging.getLogger("polyp_jax")
 _MOST_WORKERS = 256
 _FINE_TUNED_NOTE = "This model was fine-tuned. The notes that follow describe the model that it started from."
 
 
+@plain_numbers
 def train(
     stage: str,
     data: Folder,

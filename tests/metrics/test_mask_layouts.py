@@ -151,3 +151,10 @@ def test_a_link_that_loops_is_an_error(tmp_path):
     (tmp_path / "gt/again").symlink_to(tmp_path / "gt")
     with pytest.raises(InputError, match="a link loops"):
         pair_files(tmp_path / "gt", tmp_path / "gt")
+
+
+def test_the_command_prints_a_warning_as_a_note(tmp_path, command):
+    for name in ("data/images/a.png", "data/masks/a.png", "data/more/b.png"):
+        write(tmp_path / name, name, frame="images" in name)
+    status, _, error = command("view", tmp_path / "data", "--out", tmp_path / "out")
+    assert (status, error.startswith("note: "), "not read: more/" in error) == (0, True, True)

@@ -155,6 +155,18 @@ def test_class_ids_in_python_are_labels(dtype):
     assert score_masks(twos, twos).summary["dice"] == 1
 
 
+def test_a_soft_map_in_the_place_of_the_truth_is_refused():
+    with pytest.raises(InputError, match="arguments' order"):
+        score_masks(cv2.GaussianBlur((scene(0, 1) > 0) * np.uint8(255), None, 3), scene(0, 1) > 0)
+
+
+def test_predicted_objects_in_flat_greys_are_noted_and_can_be_stated(tmp_path):
+    ids = scene(0, 2)
+    folders = save(tmp_path / "gt/a.png", ids).parent, save(tmp_path / "pred/a.png", paint(ids, [0, 127, 255])).parent
+    assert any("say --pred-values labels" in note for note in score_segmentation(*folders).notes)
+    assert score_segmentation(*folders, pred_values="labels").summary["dice"] == 1
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_soft_edges_end_at_128_as_in_the_published_scores(tmp_path, seed):
     white = (scene(seed) > 0) * np.uint8(255)
@@ -378,7 +390,7 @@ def test_a_bare_pickle_and_a_header_past_the_limit_are_refused(tmp_path):
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 8))])
 def test_damaged_files_odd_arrays_and_odd_values_give_a_mask_or_our_own_error(tmp_path, seed):
     rng, outcomes = np.random.default_rng(seed), set()
-    words = [*"0 1 2 255 -1 1-9 9-1 red white black #800000 other".split(), "9" * 30, ""]
+    words = [*["0", "1", "2", "255", "-1", "1-9", "9-1", "red", "white", "black", "#800000", "other"], "9" * 30, ""]
     meanings = ["polyp", "void", "background", "a", "a", "=", ""]
     names = ["long.npy", "softmax.npz", "voc.jpg", "void-palette.png", "deep-ids.tif", "cut-out.png"]
     wholes = {name: save(tmp_path / name, EVERY[name](scene(0)[:40, :48])).read_bytes() for name in names}

@@ -77,10 +77,13 @@ def read_image_and_mask(
 
 
 def _clips_with_frames(tree: MaskTree) -> list[Clip]:
-    if tree.frames_alone:
-        raise InputError(f"{tree.frames_alone[0].parent}: has no masks/ folder")
-    if bare := [clip for clip in tree.clips if clip.mask_folder and not (clip.frames or clip.frame_folder)]:
-        raise InputError(f"{bare[0].mask_folder}: has no images/ folder beside it")
+    # A data set that lacks one half is a mistake. Further down, such folders are more likely something else.
+    for folder in tree.frames_alone:
+        if folder.name.lower() in IMAGE_FOLDERS and len(folder.relative_to(tree.root).parts) <= 2:
+            raise InputError(f"{folder.parent}: has no masks/ folder")
+    for clip in tree.clips:
+        if clip.mask_folder and len(clip.above) <= 1 and not (clip.frames or clip.frame_folder):
+            raise InputError(f"{clip.mask_folder.parent}: has no images/ folder beside {clip.mask_folder.name}/")
     clips = [clip for clip in tree.clips if clip.frames or clip.frame_folder]
     if not clips:
         raise InputError(f"{tree.root}: found no images/ and masks/ folders, and no other layout of frames and masks")

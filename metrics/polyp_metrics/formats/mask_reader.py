@@ -61,11 +61,23 @@ class MaskReader:
         if self.stated is None and array.ndim == 2 and array.size and (polyp := _zeros_and_ones(array)) is not None:
             return replace(Labels.of_polyp(polyp, PLAIN if array.dtype == bool else "1"), white=None)
         pixels = pixels_of_array(array, name)
-        if pixels.levels.dtype.kind == "f" and np.any(np.abs(pixels.levels - np.rint(pixels.levels)) > 0.1):
-            raise InputError(
-                f"{name} must hold only 0 and 1, or other whole numbers; threshold it, or check the arguments' order"
+        labels, levels = label_pixels(pixels, self.stated), pixels.levels
+        if levels.dtype.kind == "f":
+            soft = np.any(np.abs(levels - np.rint(levels)) > 0.1)
+        else:
+            middling = cv2.countNonZero(cv2.inRange(levels, np.array(33.0), np.array(223.0)))
+            soft = (
+                labels.white == PLAIN
+                and not labels.remarks
+                and pixels.colours is None
+                and middling > np.count_nonzero(labels.ids) / 2
             )
-        return self._checked(label_pixels(pixels, self.stated), name, _ARRAYS)
+        if soft:
+            raise InputError(
+                f"{name} must hold only 0 and 1, or other labels, but is soft like a map; threshold it, or check the "
+                "arguments' order"
+            )
+        return self._checked(labels, name, _ARRAYS)
 
     def merge(self, other: "MaskReader") -> None:
         """Take over what another reader has seen."""

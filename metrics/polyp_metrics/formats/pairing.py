@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.folder_names import is_mask_folder
-from polyp_metrics.formats.mask_folders import Clip, MaskTree, by_stem
+from polyp_metrics.formats.listings import by_stem
+from polyp_metrics.formats.mask_folders import Clip, MaskTree
 from polyp_metrics.formats.names import IMAGE_SUFFIXES, MASK_FOLDERS
 from polyp_metrics.formats.options import check_policy
 from polyp_metrics.storage.files import list_folder

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.mask_folders import maps_by_stem
+from polyp_metrics.formats.listings import maps_by_stem
 from polyp_metrics.formats.predictions import Reading, Scale, full_scale, read_prediction, reading_notes
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.robustness.clusters import Key, Values

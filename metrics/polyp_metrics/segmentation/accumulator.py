@@ -9,6 +9,7 @@ import numpy as np
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.mask_reader import MaskReader
 from polyp_metrics.formats.prediction_kinds import Kind, are_labels, prediction_from_array
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.segmentation.batches import images_of, listed, probabilities_of, resized
 from polyp_metrics.segmentation.classes import at_size, count_classes, merged_notes
 from polyp_metrics.segmentation.clips import inner_frames
@@ -146,6 +147,7 @@ class SegmentationAccumulator:
 class DiceAccumulator(SegmentationAccumulator):
     """The quick accumulator for a training loop: Dice, IoU, precision, recall and false alarms at one threshold."""
 
+    @plain_numbers
     def __init__(
         self,
         threshold: float = 0.5,

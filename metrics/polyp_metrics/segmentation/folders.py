@@ -13,6 +13,7 @@ from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.formats.mask_reader import MaskReader
 from polyp_metrics.formats.pairing import MaskFiles, MasksToScore
 from polyp_metrics.formats.predictions import Reading
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.segmentation.classes import count_classes, merged_notes
 from polyp_metrics.segmentation.files import MapReader, pair_frames, place_of
@@ -37,6 +38,7 @@ class MethodScores:
     """For each data set with a polyp: "precision", "recall" and "f" at the thresholds k/255, if they were asked for."""
 
 
+@plain_numbers
 def score_segmentation(
     truth: Path,
     prediction: Path,

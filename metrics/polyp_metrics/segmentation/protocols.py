@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.segmentation.scores import (
     FALSE_ALARM_SCORES,
     HD95,
@@ -31,6 +32,7 @@ DEFINITIONS = {
 _OTHER_KEYS = ("n", "n_polyp", "n_healthy", "n_missing", "mean_over_groups", "name", "group", "tp", "fp", "fn", "tn")
 
 
+@plain_numbers
 @dataclass(frozen=True)
 class Protocol:
     """How to score. `structure=False` skips weighted F, S, E and MAE, which take most of the time.

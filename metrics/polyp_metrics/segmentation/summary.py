@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.segmentation.classes import CLASS_SCORES, as_one_class, class_names, confusion_matrix
 from polyp_metrics.segmentation.image import ImageScores
 from polyp_metrics.segmentation.means import best_ratio, best_threshold, is_counted, score_rows
@@ -20,6 +21,7 @@ from polyp_metrics.stats.summaries import compare_score, comparison_entry, mean_
 from polyp_metrics.storage.results import Result, defined
 
 
+@plain_numbers
 @dataclass(frozen=True)
 class Bootstrap:
     """How to draw intervals. `clusters` maps an image's name to its video or patient; None takes each image alone."""
