@@ -12,7 +12,7 @@ import pytest
 from scipy import ndimage
 
 from polyp_metrics.formats.images import write_png
-from polyp_metrics.robustness import findings, score_robustness, write_report
+from polyp_metrics.robustness import RobustnessResult, findings, score_robustness, write_report
 from polyp_metrics.robustness.clusters import FrameClusters
 from polyp_metrics.robustness.outlines import outline_error, rings_of
 from polyp_metrics.robustness.significance import judge_losses
@@ -64,6 +64,10 @@ def test_a_planted_flaw_is_the_first_weakness_with_the_level_at_which_it_begins(
     assert set(summary["weaknesses"]) <= {kind, "hide"} if kind == "scale" else summary["weaknesses"] == [kind]
     assert [level["variant"] for level in first["breaks_at"]] == [start]
     assert first["worst"]["missed_rate"] > 0.8 > 0.2 > first["worst"]["baseline_missed_rate"]
+    rebuilt = RobustnessResult(
+        result.scores, result.bench, result.manifest, result.pixels, result.folders, result.units
+    )
+    assert findings(rebuilt) == findings(result)
     assert f"Weakness 1, {kind}: it breaks at {start}" in findings(result)["m"][1]
 
 

@@ -56,7 +56,7 @@ def print_report(result: "RobustnessResult", report: Path) -> None:
     from polyp_metrics.stats.tables import format_cell
 
     emit(result.scores, [robustness_table(result)], Format.text, None)
-    lines = ["", *doubts(result)]
+    lines = ["", *(doubt for doubt in doubts(result) if doubt not in result.scores.notes)]
     for name, sentences in findings(result).items():
         lines += [f"{name}:", *(f"  {sentence}" for sentence in sentences)]
     typer.echo("\n".join(map(format_cell, lines)))  # A name must not drive the terminal.

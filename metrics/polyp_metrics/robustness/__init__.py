@@ -1,4 +1,4 @@
-"""How much Dice a segmenter loses when the polyp is edited. See docs/report.md."""
+"""Where a segmenter breaks when its frames are edited. See docs/report.md."""
 
 from polyp_metrics.robustness.report import write_report
 from polyp_metrics.robustness.scoring import RobustnessResult, score_robustness

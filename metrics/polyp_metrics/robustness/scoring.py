@@ -2,18 +2,26 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from polyp_metrics import __version__
 from polyp_metrics.errors import InputError
+from polyp_metrics.formats.sequences import benchmark_video_notes
 from polyp_metrics.interop.numbers import plain_numbers
-from polyp_metrics.robustness.amounts import empty_variants, kept_counts, rejections, scale_changes
+from polyp_metrics.robustness.amounts import kept_counts, rejections, scale_changes
 from polyp_metrics.robustness.clusters import FrameClusters, find_clusters
 from polyp_metrics.robustness.counts import Pixels, PredictionFolder, count_pixels, find_predictions, sample_scores
 from polyp_metrics.robustness.ladders import find_ladders
+from polyp_metrics.robustness.notes import (
+    curation_notes,
+    sample_notes,
+    score_warnings,
+    unchecked_notes,
+    undefined_notes,
+)
 from polyp_metrics.robustness.summary import (
     breakdowns,
     comparisons,
@@ -26,18 +34,16 @@ from polyp_metrics.robustness.weaknesses import SMALLEST_LOSS, Diagnosis, diagno
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.scores import DICE, HD95, IOU, PRECISION, RECALL
 from polyp_metrics.stats.scores import Score
-from polyp_metrics.stats.summaries import describe_intervals, few_clusters_notes
+from polyp_metrics.stats.summaries import describe_intervals
 from polyp_metrics.storage.manifest import MANIFEST_NAME, Manifest, read_manifest, unlisted_notes
 from polyp_metrics.storage.results import Result
-from polyp_metrics.storage.votes import REJECTED_IN_REVIEW, curated, read_ballots
+from polyp_metrics.storage.votes import curated
 
 _BUILT_IN = {score.name: score for score in (DICE, IOU, PRECISION, RECALL, HD95)}
 # A score's name becomes a key of report.json, and a part of other keys.
 _TAKEN = r"n|n_healthy|dice|iou|fpr|fpr_healthy|(net_)?alarm_rate|first|second|segmenter|variant|"
 _TAKEN += r"missed_rate|weaknesses|editor_harm|"
 _TAKEN += r"(\w+_)?(drop|ci|p_value|worst|verdict|untouched|paper)(_\w+)?"
-NEAR_ZERO = 0.1
-"""A segmenter whose Dice on the real frames is lower has nothing to lose."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,12 @@ class RobustnessResult:
     units: FrameClusters
     drop_scores: Sequence[Score] = (DICE,)
     diagnoses: Mapping[str, Diagnosis] = field(default_factory=dict, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not self.diagnoses:  # The first release had no such field.
+            dice = {name: sample_scores(DICE, own, self.manifest.definitions) for name, own in self.pixels.items()}
+            ladders = find_ladders(self.manifest)
+            object.__setattr__(self, "diagnoses", {name: diagnose(dice[name], ladders, self.units) for name in dice})
 
 
 @plain_numbers
@@ -117,7 +129,10 @@ def score_robustness(
     if drop_scores[1:]:
         described["extra_scores"] = {score.name: score.describe() for score in drop_scores[1:]}
     resized = scale_changes(manifest)
+    cautions = [*score_warnings(summary), *unchecked_notes(manifest)]
+    cautions += [] if clusters else benchmark_video_notes(bench, manifest)
     details = {
+        "cautions": cautions,
         "diagnoses": {name: diagnosis_entries(diagnosis, pixels[name]) for name, diagnosis in diagnoses.items()},
         "breakdowns": {name: breakdowns(dice, manifest.sources, grouped) for name, (dice, *_) in scored.items()},
         "directions": {name: directions(dice, resized, grouped) for name, (dice, *_) in scored.items()},
@@ -127,8 +142,8 @@ def score_robustness(
         "provenance": _provenance(bench, manifest)
         | {"segmenters": {n: {"prompted": n in prompted, **(provenance or {}).get(n, {})} for n in predictions}},
     }
-    notes = [*manifest.notes, *score_warnings(summary), *read_notes, *_sample_notes(manifest, grouped, bool(clusters))]
-    notes += [*_curation_notes(bench, built, manifest), *_undefined_notes(pixels, drop_scores[1:])]
+    notes = [*manifest.notes, *cautions, *read_notes, *sample_notes(manifest, grouped, bool(clusters))]
+    notes += [*curation_notes(bench, built, manifest), *undefined_notes(pixels, drop_scores[1:])]
     notes += unlisted_notes(bench, manifest)
     result = Result(described, summary, groups, tuple(notes), details)
     return RobustnessResult(result, bench, manifest, pixels, folders, grouped, drop_scores, diagnoses=diagnoses)
@@ -168,50 +183,3 @@ def _provenance(bench: Path, manifest: Manifest) -> dict[str, Any]:
             "manifest_sha256": hashlib.sha256((bench / MANIFEST_NAME).read_bytes()).hexdigest(),
         },
     }
-
-
-def score_warnings(summary: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    return [
-        f"{name}: Dice on the real frames is only {scores['dice']:.3f}. That is nearly always wrong preprocessing "
-        "(input size, normalisation, channel order or logits), and it makes the drops meaningless."
-        for name, scores in summary.items()
-        if scores["dice"] is not None and scores["dice"] < NEAR_ZERO
-    ]
-
-
-def _undefined_notes(pixels: Mapping[str, Pixels], scores: Sequence[Score]) -> Iterator[str]:
-    """HD95 has no value when a polyp is missed, so its drops alone would hide the worst failures."""
-    for name, own in pixels.items():
-        polyps = [counts for frames in own.values() for counts in frames.values() if counts.has_polyp]
-        for score in scores:
-            if n := sum(counts.value(score) is None for counts in polyps):
-                yield f"{name}: {score.label} leaves out {n} of {len(polyps)} polyp samples, {score.undefined_note}."
-
-
-def _curation_notes(bench: Path, built: Manifest, manifest: Manifest) -> list[str]:
-    ballots = [ballot for ballot in read_ballots(bench, built, "curate").values() if ballot.votes]
-    seen = {(vote.id, vote.variant) for ballot in ballots for vote in ballot.votes}
-    edits = sum(sample.variant != "real" for sample in built.kept)
-    rejected = sum(sample.reason == REJECTED_IN_REVIEW for sample in manifest.samples)
-    raters = ", ".join(sorted(ballot.rater for ballot in ballots))
-    return [f"Curated by {raters}: {len(seen)} of {edits} edits seen, and {rejected} left out."] if ballots else []
-
-
-def _sample_notes(manifest: Manifest, grouped: FrameClusters, clustered: bool) -> Sequence[str]:
-    notes = [] if manifest.settings.checks else ["The edits were not checked, so a drop may be a faulty edit's doing."]
-    if rejected := sum(sample.verdict != "kept" for sample in manifest.samples):
-        notes.append(f"Rejected edits: {rejected}. Each drop is taken over the frames that its variant kept.")
-    for variant, reasons in empty_variants(manifest).items():
-        alarm = manifest.definitions[variant].role == "alarm"
-        missing = "its false alarms were not measured" if alarm else "it is in no score or mean"
-        notes.append(f"No {variant} sample was kept, so {missing}. Rejected because: {'; '.join(reasons)}.")
-    if healthy := sum(not source.polyps for source in manifest.sources):
-        notes.append(f"Source frames with no polyp: {healthy}. They are left out of Dice, and scored under FPR.")
-    if grouped.duplicates:
-        notes.append(f"Source frames that repeat another: {grouped.duplicates}. Copies are resampled as one.")
-    if not clustered:
-        notes.append(
-            "Frames were taken as independent. If several come from one video or patient, the intervals are too "
-            "narrow: group them with --clusters."
-        )
-    return notes + few_clusters_notes(grouped.of_frame, clustered)

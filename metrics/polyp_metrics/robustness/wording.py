@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from polyp_metrics.robustness.counts import values_of
+from polyp_metrics.robustness.notes import NEAR_ZERO
 from polyp_metrics.robustness.phrases import describe_break, join_words, name_level
-from polyp_metrics.robustness.scoring import NEAR_ZERO, RobustnessResult, score_warnings
+from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.robustness.summary import key_of
 from polyp_metrics.stats.resampling import FEWEST_CLUSTERS, Estimate
 from polyp_metrics.stats.scores import Score
@@ -35,7 +36,7 @@ def doubts(result: RobustnessResult) -> list[str]:
             "A control leaves the polyp as it is, so that loss comes from the editor's artefacts. The edits that are "
             "compared with such a control may show a false weakness, or hide a real one."
         )
-    found += score_warnings(result.scores.summary)
+    found += result.scores.details["cautions"]
     variants, present = result.manifest.definitions, {sample.variant for sample in result.manifest.kept}
     edits = [variants[name] for name in result.manifest.with_role("edit") if name in present]
     if absent := sorted({edit.compared_with for edit in edits} - present):
