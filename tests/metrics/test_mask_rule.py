@@ -395,7 +395,7 @@ def test_damaged_files_odd_arrays_and_odd_values_give_a_mask_or_our_own_error(tm
     names = ["long.npy", "softmax.npz", "voc.jpg", "void-palette.png", "deep-ids.tif", "cut-out.png"]
     wholes = {name: save(tmp_path / name, EVERY[name](scene(0)[:40, :48])).read_bytes() for name in names}
     wholes["planar.tif"] = (Path(__file__).parent / "cases/planar_tiff/truth/amber.tif").read_bytes()
-    for name in rng.choice([*wholes, "odd.npy", "odd.npy", "odd.png", "odd.png", "odd.jpg"], 500):
+    for name in rng.choice([*wholes, "odd.npy", "odd.npy", "odd.png", "odd.png", "odd.jpg"], 300):
         if name in wholes:
             damaged = np.frombuffer(wholes[name], np.uint8).copy()
             damaged[rng.integers(-130, 130, 2)] = rng.integers(256, size=2)

@@ -38,6 +38,8 @@ class Areas:
 
     @cached_property
     def sizes(self) -> np.ndarray:
+        if len(self.values) == 2:
+            return np.array([self.codes.size - (lit := np.count_nonzero(self.codes)), lit])
         return _counts(self.codes, len(self.values))
 
     @cached_property
@@ -53,6 +55,8 @@ class Areas:
 
     def where(self, chosen: np.ndarray) -> np.ndarray:
         """`chosen`, which has an entry for each value, for each pixel."""
+        if chosen.dtype == self.codes.dtype and np.array_equal(chosen, np.arange(len(chosen))):
+            return self.codes
         if self.codes.dtype != np.uint8 or chosen.itemsize > 1:
             return chosen[self.codes]
         return cv2.LUT(self.codes, np.resize(chosen.view(np.uint8), 256)).view(chosen.dtype)
@@ -146,8 +150,9 @@ def _flat_middles(picture: np.ndarray, lit: np.ndarray) -> dict[Colour, np.ndarr
     flat = (cv2.inRange(spread, np.zeros(channels), np.full(channels, float(_WAVER))) > 0) & lit
     found, left = {}, flat
     for _ in range(3 * _MOST_SOFT_AREAS):
-        if len(places := np.flatnonzero(left)) < 9:
+        if np.count_nonzero(left) < 9:
             break
+        places = np.flatnonzero(left)
         rows, columns = np.divmod(places[:: len(places) // _SAMPLES + 1], left.shape[1])
         sample = picture[rows, columns].reshape(-1, channels).astype(np.int16)
         cells = (sample >> 4) @ (16 ** np.arange(channels))
@@ -169,7 +174,10 @@ def _with_small_areas(
     middles: dict[Colour, np.ndarray], picture: np.ndarray, bright: np.ndarray
 ) -> dict[Colour, np.ndarray]:
     """JPEG leaves no flat middle in a small area. It takes the closest colour of another area, or a pure one."""
-    count, blobs = cv2.connectedComponents(cv2.erode(bright.view(np.uint8), _THREE), ltype=cv2.CV_32S)
+    inner = cv2.erode(bright.view(np.uint8), _THREE)
+    if middles and len(cv2.findContours(inner, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]) == 1:
+        return middles
+    count, blobs = cv2.connectedComponents(inner)
     seen = {blob for middle in middles.values() for blob in np.flatnonzero(np.bincount(blobs[middle])).tolist()}
     for blob in set(range(1, count)) - seen if count <= MAX_CLASS_ID else ():
         colour = np.median(picture[inside := blobs == blob], axis=0)

@@ -10,6 +10,7 @@ import numpy as np
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.decoding import shape_of
 from polyp_metrics.formats.labels import PLAIN, Labels, label_pixels
+from polyp_metrics.formats.mask_rule import count_middling
 from polyp_metrics.formats.mask_values import BACKGROUND, VALUES_FILE, VOID, MaskValues, parse_values, values_beside
 from polyp_metrics.formats.names import MASK_SUFFIXES
 from polyp_metrics.formats.pixels import pixels_of_array, read_pixels
@@ -65,7 +66,7 @@ class MaskReader:
         if levels.dtype.kind == "f":
             soft = np.any(np.abs(levels - np.rint(levels)) > 0.1)
         else:
-            middling = cv2.countNonZero(cv2.inRange(levels, np.array(33.0), np.array(223.0)))
+            middling = count_middling(levels)
             soft = (
                 labels.white == PLAIN
                 and not labels.remarks

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from polyp_metrics.errors import InputError
@@ -50,9 +51,13 @@ def apply_rule(pixels: Pixels, known: tuple[Colour, ...] = ()) -> Roles:
     return _of_soft(pixels, known) if pixels.lossy or peak > 128 else _above(levels, peak / 2)
 
 
+def count_middling(levels: np.ndarray) -> int:
+    """How many pixels are neither dark nor bright."""
+    return cv2.countNonZero(cv2.inRange(levels, np.array(33.0), np.array(223.0)))
+
+
 def is_picture(levels: np.ndarray) -> bool:
-    middling = np.count_nonzero((levels > 32) & (levels < 224))
-    return int(middling) > levels.size / 4 and len(np.unique(levels)) > 2 * MAX_CLASS_ID
+    return count_middling(levels) > levels.size / 4 and len(np.unique(levels)) > 2 * MAX_CLASS_ID
 
 
 def is_on_white(pixels: Pixels) -> bool:
