@@ -27,6 +27,10 @@ def is_mask_folder(name: str) -> bool:
     return any(name.lower() in names for names in _MASKS) or bool(_TAGGED_MASKS.fullmatch(name))
 
 
+def is_frame_folder(name: str) -> bool:
+    return any(name.lower() in names for names in _FRAMES) or bool(_TAGGED_FRAMES.fullmatch(name))
+
+
 def is_companion(name: str) -> bool:
     """Whether a data set keeps outlines, drawn boxes or second copies here, which nobody expects to be scored."""
     return bool(_COMPANION.fullmatch(name))
