@@ -326,3 +326,11 @@ def test_settings_come_from_the_preset_then_the_file_then_the_flags(tmp_path):
     assert resolve_settings("autoencoder", "tiny", file).network == LdmAutoencoderConfig()
     tuned = resolve_settings("background", "compact", network=PRESETS["paper"]["background"].network)
     assert tuned.resolution == 512
+
+
+@pytest.mark.parametrize(("stage", "own"), [("segmenter", 11), ("background", 0)])
+def test_the_model_folder_records_the_frames_that_its_segmenter_has_seen(begin, out, stage, own):
+    begin(stage, init="bundled", preset="compact", batch_size=1)
+    assert len(set(read_seen(out)) - set(read_seen(model_folder.BUNDLED))) == own and set(read_seen(out)) >= set(
+        read_seen(model_folder.BUNDLED)
+    )

@@ -1,5 +1,6 @@
 """The `polyp-metrics` command. Each sub-command imports its work when it runs, so that `--help` is quick."""
 
+import atexit
 import gc
 import io
 import sys
@@ -36,5 +37,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows gives a redirected table a code page that lacks most names.
     gc.set_threshold(100_000)  # Imports and readers make many objects and no garbage, so frequent searches find none.
+    atexit.register(gc.freeze)  # Nor is it worth a last search on the way out.
     with exit_on_bad_input():
         app()

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from polyp_metrics.detection.matches import FALSE, HIT, Matches
-from polyp_metrics.detection.ranking import average_precision, rank
+from polyp_metrics.detection.ranking import rank, resampled_precision
 from polyp_metrics.detection.scores import CLASS_F1, RESAMPLED_SCORES
 from polyp_metrics.detection.videos import duration, find_lesions
 from polyp_metrics.errors import InputError
@@ -39,8 +39,8 @@ class _Resamples:
         return self.by_block[count] @ self.weights.T
 
     def average_precision(self, thresholds: slice) -> np.ndarray:
-        outcomes, truth = self.outcomes[:, thresholds], self.by_block["truth"]
-        return np.array([average_precision(outcomes, w @ truth, w[self.blocks]).mean() for w in self.weights])
+        columns, truth = self.outcomes.T[thresholds], self.weights @ self.by_block["truth"]
+        return np.mean([resampled_precision(column, self.blocks, self.weights, truth) for column in columns], axis=0)
 
     def by_class(self, score: Score) -> np.ndarray:
         """Precision, recall or F1, with a row for each class."""

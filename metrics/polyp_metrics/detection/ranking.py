@@ -10,6 +10,7 @@ from polyp_metrics.detection.matches import FALSE, HIT, IGNORED, Matches, Predic
 
 Columns = TypeVar("Columns", Predictions, TrueObjects)
 _RECALLS = np.linspace(0, 1, 101)
+_CELLS_AT_ONCE = 100_000  # Small enough to stay in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,21 +30,45 @@ def rank(groups: Sequence[Matches]) -> Ranking:
     return Ranking(ranked, order, _join([group.truth for group in groups]))
 
 
-def average_precision(outcomes: np.ndarray, n_truth: float, weights: np.ndarray | None = None) -> np.ndarray:
-    """COCO's 101-point AP for each column of ranked `outcomes`. A weight of k stands for k copies of a prediction."""
+def average_precision(outcomes: np.ndarray, n_truth: float) -> np.ndarray:
+    """COCO's 101-point AP for each column of ranked `outcomes`."""
     if not n_truth:
         return np.full(outcomes.shape[1], np.nan)
-    weights = np.ones(len(outcomes)) if weights is None else weights
-    everything = np.cumsum(weights)
     scores = []
     for column in np.ascontiguousarray(outcomes.T):
-        hits, ignored = np.flatnonzero(column == HIT), column == IGNORED
-        found = np.cumsum(weights[hits])
-        made = (np.cumsum(weights * ~ignored) if ignored.any() else everything)[hits]
-        # Precision peaks at hits, so the envelope needs no other rank.
-        envelope = np.append(np.maximum.accumulate((found / np.maximum(made, 1))[::-1])[::-1], 0)
-        scores.append(envelope[(found / n_truth).searchsorted(_RECALLS)].mean())
+        made = np.flatnonzero(column[column != IGNORED] == HIT)[None] + 1.0
+        scores.append(_area(np.arange(1.0, made.size + 1)[None], made, np.array([n_truth]))[0])
     return np.array(scores)
+
+
+def resampled_precision(
+    outcomes: np.ndarray, blocks: np.ndarray, weights: np.ndarray, n_truth: np.ndarray
+) -> np.ndarray:
+    """The AP of one column of ranked `outcomes` for each row of `weights`, which says how often each block is drawn."""
+    from scipy.sparse import csr_array  # Slow to import.
+
+    counted = (outcomes != IGNORED) & weights.any(axis=0)[blocks]
+    hits, blocks = outcomes[counted] == HIT, blocks[counted]
+    # Precision and recall both rise along a run of hits, so only its end matters.
+    ends = hits & ~np.append(hits[1:], False)
+    runs, shape = np.cumsum(ends) - ends, (ends.sum() + 1, weights.shape[1])
+    found, made = (csr_array((each.astype(np.float32), (runs, blocks)), shape) for each in (hits, np.ones_like(hits)))
+    step, scores = max(8, _CELLS_AT_ONCE // shape[0]), []
+    for start in range(0, len(weights), step):
+        batch = np.ascontiguousarray(weights[start : start + step].T, np.float32)
+        hit, every = (np.cumsum((each @ batch).T, axis=1, dtype=float) for each in (found, made))
+        scores.append(_area(hit, every, n_truth[start : start + step]))
+    return np.concatenate(scores)
+
+
+def _area(found: np.ndarray, made: np.ndarray, n_truth: np.ndarray) -> np.ndarray:
+    """Each row is a curve: how many hits and how many predictions there are up to each of its points."""
+    scores = np.full(len(found), np.nan)
+    precision = np.append(found / np.maximum(made, 1), np.zeros((len(found), 1)), axis=1)
+    for row in np.flatnonzero(n_truth):
+        best = np.maximum.reduceat(precision[row], (found[row] / n_truth[row]).searchsorted(_RECALLS))
+        scores[row] = np.maximum.accumulate(best[::-1]).mean()
+    return scores
 
 
 def precision_curve(ranking: Ranking, points: int = 256) -> dict[str, np.ndarray]:

@@ -16,6 +16,10 @@ def match_greedily(
     """
     partners = np.full((len(frames), len(thresholds)), -1, np.int32)
     pairs = overlaps.take(overlaps.iou >= thresholds.min())
+    # Most pairs have no rival on either side, and need no turns.
+    alone = (np.bincount(pairs.truth)[pairs.truth] == 1) & (np.bincount(pairs.predicted)[pairs.predicted] == 1)
+    lone, pairs = pairs.take(alone), pairs.take(~alone)
+    partners[lone.predicted] = np.where(lone.iou[:, None] >= thresholds, lone.truth[:, None].astype(np.int32), -1)
     pairs = pairs.take(np.lexsort((pairs.truth, pairs.iou, counted[pairs.truth], pairs.predicted)))
     turns = _turns(pairs.predicted, frames)
     order = np.argsort(turns, stable=True)
