@@ -6,6 +6,7 @@ from pathlib import Path
 
 from polyp_jax.adapters.segmenters import Specs, load_segmenters
 from polyp_jax.benchmark.builder import OnProgress, build
+from polyp_jax.benchmark.leaks import with_leaks
 from polyp_jax.benchmark.predictor import check_prediction_folder, predict, segment_file
 from polyp_jax.benchmark.variants import Variants
 from polyp_jax.data.synthetic import write_synthetic
@@ -84,6 +85,7 @@ def run(
     result = score_robustness(
         bench, folders, clusters=cluster_file, prompted=prompted, provenance=provenance, extra_scores=extra_scores
     )
+    result = with_leaks(result, models)
     write_report(result, out)
     return result
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from polyp_jax.adapters.segmenters import ModelUnderTest
@@ -9,6 +10,7 @@ from polyp_jax.data.fingerprints import find_copies, fingerprint_files
 from polyp_jax.weights.folder import BUNDLED
 from polyp_jax.weights.seen import read_seen
 from polyp_metrics.errors import abridge
+from polyp_metrics.robustness import RobustnessResult
 from polyp_metrics.storage.manifest import image_path, read_manifest
 
 
@@ -29,3 +31,10 @@ def leak_notes(bench: Path, models: Sequence[ModelUnderTest]) -> list[str]:
                 f"so its scores there are too high: {abridge(copies, 5)}."
             )
     return notes
+
+
+def with_leaks(result: RobustnessResult, models: Sequence[ModelUnderTest]) -> RobustnessResult:
+    """A leak is among the cautions that a report shows first."""
+    notes, scores = leak_notes(result.bench, models), result.scores
+    details = {**scores.details, "cautions": [*notes, *scores.details["cautions"]]}
+    return replace(result, scores=replace(scores, notes=(*notes, *scores.notes), details=details))

@@ -159,13 +159,14 @@ def predict(
 ) -> None:
     """Write a segmenter's map for every sample of a benchmark."""
     from polyp_jax.adapters.segmenters import load_segmenter
+    from polyp_jax.benchmark.leaks import leak_notes
     from polyp_jax.cli.bars import Bars
 
     model = load_segmenter(segmenter)
     with Bars() as bars:
         polyp_jax.predict(bench, out, segmenter=model, progress=bars)
     typer.echo(f"The predictions are in {out}")
-    _print_notes(unlisted_notes(bench, read_manifest(bench)))
+    _print_notes([*leak_notes(bench, [model]), *unlisted_notes(bench, read_manifest(bench))])
     if model.prompted:
         typer.echo("They were prompted with boxes: score them with `polyp-metrics robustness --prompted NAME`.")
 

@@ -1,14 +1,17 @@
 import io
+import re
+import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from polyp_jax import run
 from polyp_jax.data.fingerprints import find_copies, fingerprint, fingerprint_files
 from polyp_jax.data.store import is_held_out
-from polyp_jax.data.synthetic import synthetic_frame
+from polyp_jax.data.synthetic import synthetic_frame, write_synthetic
 from polyp_jax.weights.folder import BUNDLED
-from polyp_jax.weights.seen import SEEN_NAME, read_seen
+from polyp_jax.weights.seen import SEEN_NAME, read_seen, write_seen
 from polyp_metrics import InputError
 from polyp_metrics.formats.datasets import find_frames
 
@@ -33,3 +36,12 @@ def test_an_earlier_model_has_seen_nothing_and_a_damaged_record_is_named(tmp_pat
     (tmp_path / SEEN_NAME).write_text('{"version": 1, "fingerprints": ["AAAA"]}')
     with pytest.raises(InputError, match=SEEN_NAME):
         read_seen(tmp_path)
+
+
+def test_the_report_names_a_test_frame_that_the_segmenter_was_trained_on(random_model, tmp_path):
+    write_synthetic(tmp_path / "data", 3, 96, 120)
+    model = shutil.copytree(random_model, tmp_path / "mine")
+    write_seen(model, [find_frames(tmp_path / "data")[1].image])
+    result = run(tmp_path / "data", tmp_path / "out", segmenters=model, variants=["control"], editor="paste")
+    assert re.fullmatch("mine was trained on 1 of the 3 test frames.*: synthetic-1.", result.scores.notes[0])
+    assert "trained on 1 of the 3" in (tmp_path / "out/report.html").read_text()
