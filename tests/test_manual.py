@@ -111,6 +111,11 @@ def add_annotations(text):
     Path("truth.json").write_text(f'{{"images": [{{"id": 1}}], "annotations": [{box}]}}')
     Path("results.json").write_text(f"[{box}]")
     Path("videos.csv").write_text("frame,cluster\nsynthetic-0,a\nsynthetic-1,b\n")
+    Path("attributes.csv").write_text("frame,centre\nsynthetic-0,Oslo\nsynthetic-1,Paris\n")
+    Path("centres.csv").write_text("video,centre\nvideo,Oslo\n")
+    for folder in ("SUN-SEG/TestEasyDataset/Unseen/GT", "MAPS/Unseen") * ("SUN-SEG" in text):
+        for frame in range(3):
+            write_png(Path(folder, f"case1/{frame}.png"), synthetic_frame(frame, 96, 120)[1])
 
 
 @pytest.fixture
@@ -120,6 +125,8 @@ def desk(text, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     if re.search("verify (track|detect)", text):
         pytest.importorskip("trackeval", reason="needs the `verify` extra")
+    if "import torch" in text:
+        pytest.importorskip("torch", reason="needs PyTorch")
     for name in ("DATA", "data/Kvasir"):
         write_synthetic(Path(name), 2, 96, 120)
     image, mask = synthetic_frame(0, 96, 120)

@@ -1,6 +1,7 @@
 """The accumulators of masks, as a training loop uses them."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,6 +53,13 @@ def test_logits_of_another_size_score_as_pytorch_would_resize_them(channels, siz
     assert "3 of 3 predictions were resized" in result.notes[-1]
 
 
+@pytest.mark.parametrize("threshold", [0.2, 0.5, 1])
+def test_the_quick_accumulator_applies_its_threshold_to_the_sigmoid(threshold):
+    (truth, maps), scores = frames(3), DiceAccumulator(threshold)
+    scores.update(truth, logits := 60 * maps - 30, logits=True)
+    assert scores.result().summary["dice"] == pytest.approx(dice_of(truth, 1 / (1 + np.exp(-logits)) >= threshold))
+
+
 def test_a_list_holds_masks_of_several_sizes():
     logits, scores = np.full((2, 8, 8, 1), -1e4, np.float32), DiceAccumulator()
     logits[:, :4] = 1e4
@@ -88,6 +96,13 @@ def test_a_repeat_with_no_name_is_pointed_out():
     one.update(truth[:2], maps[:2])
     other.update(truth[::2], maps[::2])
     assert "1 images have the same mask and counts" in one.merge(other).result().notes[0]
+
+
+def test_an_accumulator_that_the_first_release_pickled_still_merges():
+    stored = pickle.loads((Path(__file__).parents[1] / "stored/1-accumulator.pickle").read_bytes())  # Dice 0.5
+    scores = SegmentationAccumulator()
+    scores.update(truth := frames(1)[0], truth)
+    assert scores.merge(stored).result().summary["dice"] == 0.75
 
 
 def test_padding_inside_a_batch_is_left_out():

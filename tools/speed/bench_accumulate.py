@@ -2,11 +2,11 @@
 
     python tools/speed/bench_accumulate.py DATA/polyps/test DATA/pranet-maps
 
-Both get the same PyTorch batches of real masks and maps, at 352 pixels. It needs `pip install torchmetrics`.
+Both get the same PyTorch batches of real masks and maps, at 352 pixels. It needs `pip install torchmetrics`,
+which cannot be imported beside a torch-fidelity that lacks torchvision.
 """
 
 import argparse
-import statistics
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -55,20 +55,20 @@ def with_counts(batches: Batches, logits: bool) -> Scores:
 
 
 def measure(loop: Callable[[], Scores], images: int, repeats: int) -> tuple[float, Scores]:
-    """The median milliseconds of wall time for an image, after a first run."""
+    """Milliseconds of wall time for an image, in the best run: other work slows PyTorch's threads far more than us."""
     scores, times = loop(), []
     for _ in range(repeats):
         start = time.perf_counter()
         loop()
         times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times) / images, scores
+    return 1000 * min(times) / images, scores
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("truth", type=Path)
     parser.add_argument("prediction", type=Path)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=15)
     options = parser.parse_args()
     pairs = pair_files(options.truth, options.prediction, "skip").pairs[::4]
     truth = torch.tensor(np.array([cv2.resize(read_mask(pair.truth).view(np.uint8), SIZE) for pair in pairs]))[:, None]

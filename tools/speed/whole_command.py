@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 
@@ -18,11 +19,15 @@ class Run:
     wall: float
     cpu: float
     megabytes: float
-    scores: dict[str, float]
+    scores: dict[str, Any]
 
 
 def run_ours(arguments: Sequence[str | Path], repeats: int) -> Run:
     return _median_run([Path(sys.executable).with_name("polyp-metrics"), *arguments, "--json"], repeats)
+
+
+def run_table(arguments: Sequence[str | Path], repeats: int) -> Run:
+    return _median_run([Path(sys.executable).with_name("polyp-metrics"), "table", *arguments, "--out"], repeats)
 
 
 def run_peer(script: str, arguments: Sequence[str | Path], repeats: int) -> Run:
@@ -54,5 +59,5 @@ def _run(command: Sequence[str | Path]) -> Run:
         wall = time.perf_counter() - start
         if status:
             sys.exit(Path(log.name).read_text())
-        scores = json.loads(result.read_text())["summary"]
+        scores = json.loads((result / "table.json" if result.is_dir() else result).read_text())["summary"]
     return Run(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, scores)

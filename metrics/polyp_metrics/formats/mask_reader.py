@@ -142,6 +142,8 @@ def _zeros_and_ones(array: np.ndarray) -> np.ndarray | None:
     """A training loop passes these at every step."""
     if array.dtype == bool:
         return np.ascontiguousarray(array)
+    if array.dtype.kind in "iu":
+        return array.astype(np.uint8, order="C").view(bool) if np.bitwise_or.reduce(array, None) in (0, 1) else None
     polyp = np.ascontiguousarray(array != 0)
     return polyp if np.count_nonzero(array == 1) == np.count_nonzero(polyp) else None
 

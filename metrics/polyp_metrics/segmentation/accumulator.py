@@ -10,7 +10,7 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.mask_reader import MaskReader
 from polyp_metrics.formats.prediction_kinds import Kind, are_labels, prediction_from_array
 from polyp_metrics.interop.numbers import plain_numbers
-from polyp_metrics.segmentation.batches import images_of, listed, probabilities_of, resized
+from polyp_metrics.segmentation.batches import images_of, listed, map_of_logits, resized
 from polyp_metrics.segmentation.classes import at_size, count_classes, merged_notes
 from polyp_metrics.segmentation.clips import inner_frames
 from polyp_metrics.segmentation.image import ImageScores, score_image
@@ -55,10 +55,18 @@ class SegmentationAccumulator:
         )
         self._dropped, self._merged = 0, False
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "images" not in state:
+            vars(self).update(state)
+            return
+        SegmentationAccumulator.__init__(self, state["protocol"])  # The first release pickled only the scores.
+        unknown = Identity(("", ""), "", 0, None)
+        self._seen = [_Seen(image, image, Kind.SILENT, unknown, (), False) for image in state["images"]]
+
     @property
-    def images(self) -> list[ImageScores]:
+    def images(self) -> Sequence[ImageScores]:
         labels = are_labels({seen.kind for seen in self._seen})
-        return [seen.as_labels if labels else seen.as_map for seen in self._seen]
+        return tuple(seen.as_labels if labels else seen.as_map for seen in self._seen)
 
     def update(
         self,
@@ -128,19 +136,17 @@ class SegmentationAccumulator:
         labels, protocol = self._truths.from_array(mask), self.protocol
         polyp, classes = labels.polyp, {}
         if logits:
-            readings, kind = [probabilities_of(given, mask.shape)], Kind.SILENT
-        elif protocol.classes:
-            predicted = self._classes.from_array(given, "the prediction")
-            readings, kind = [predicted.polyp * np.uint8(255)], Kind.SILENT
-            classes = count_classes(labels, at_size(predicted, mask.shape))
+            readings, kind = [map_of_logits(given, mask.shape, protocol)], Kind.SILENT
         else:
             levels, as_labels, kind = prediction_from_array(given, polyp, self._values[1])
             readings = [levels] if as_labels is None else [levels, as_labels]
+        if protocol.classes:
+            classes = count_classes(labels, at_size(self._classes.from_array(given, "the prediction"), mask.shape))
         readings = [resized(levels, mask.shape) for levels in readings]
         truth = prepare_truth(polyp, readings, protocol.structure, labels.void)
         scored = [score_image(truth, levels, protocol, name, group, clip=clip, classes=classes) for levels in readings]
         pixels = scored[-1].pixels
-        identity = Identity((group, clip), name, checksum(polyp), pixels if pixels.has_polyp else None)
+        identity = Identity((group, clip), name, checksum(truth), pixels if pixels.has_polyp else None)
         return _Seen(scored[0], scored[-1], kind, identity, labels.names, mask.shape != given.shape)
 
 

@@ -1,5 +1,6 @@
 """The arrays of a training loop, as 2-D images: any layout of a batch, logits, and maps of another size."""
 
+import math
 from typing import Any
 
 import cv2
@@ -7,6 +8,7 @@ import numpy as np
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.arrays import as_numpy
+from polyp_metrics.segmentation.protocols import Protocol
 
 
 def images_of(batch: Any, name: str, *, logits: bool = False) -> list[np.ndarray]:
@@ -28,21 +30,24 @@ def images_of(batch: Any, name: str, *, logits: bool = False) -> list[np.ndarray
     return list(np.ascontiguousarray(array if array.ndim == 3 else array[None]))
 
 
-def probabilities_of(logits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def map_of_logits(logits: np.ndarray, shape: tuple[int, ...], protocol: Protocol) -> np.ndarray:
     """Resize first and then apply the sigmoid, as PraNet and its successors do."""
     values = resized(_floats(logits), shape)
     if np.isnan(values.min()):
         raise InputError("the logits hold NaN, or an infinity that cannot be resized")
+    if protocol.threshold < 1 and not (protocol.structure or protocol.min_max or protocol.optional_scores):
+        # Only the mask is scored, and the sigmoid would cost as much as all the rest.
+        return (values >= math.log(protocol.threshold / (1 - protocol.threshold))).view(np.uint8) * np.uint8(255)
     with np.errstate(over="ignore"):
         return np.reciprocal(np.exp(-values) + 1)
 
 
-def resized(levels: np.ndarray, shape: tuple[int, ...], name: str = "the prediction") -> np.ndarray:
+def resized(levels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Bilinear, like PyTorch's `interpolate` with `align_corners=False`."""
     if levels.shape == shape:
         return levels
     if levels.shape == shape[::-1]:
-        raise InputError(f"{name} has shape {levels.shape}: the truth's height and width, swapped")
+        raise InputError(f"the prediction has shape {levels.shape}: the truth's height and width, swapped")
     method = cv2.INTER_LINEAR_EXACT if levels.dtype == np.uint8 else cv2.INTER_LINEAR
     return cv2.resize(levels, shape[::-1], interpolation=method)
 

@@ -52,7 +52,7 @@ def as_one_class(image: ImageScores, name: str, empty: float | None) -> ImageSco
         for score in CLASS_SCORES:
             assert isinstance(score.compute, Overlap)
             numerator, denominator = score.compute.fraction(tp, fp, fn)
-            scores[score.name] = numerator / denominator if denominator else empty
+            scores[score.name] = numerator / denominator if denominator else empty or 0
     return replace(image, pixels=Confusion(tp, fp, fn, sum(image.classes.values()) - tp - fp - fn), scores=scores)
 
 

@@ -32,8 +32,8 @@ def _forgiven_mass(soft: SoftMap) -> float:
     around = _surroundings(soft)
     levels = soft.levels[around.near]
     # This box depends on no other method's map, so neither does the order of the sum.
-    busy = bounding_window(levels > 0)
-    return float((levels[busy] * around.nearness[busy]).sum()) / soft.white
+    busy = bounding_window(levels if levels.dtype == np.uint8 else levels > 0)
+    return float(np.einsum("ij,ij->i", levels[busy], around.nearness[busy]).sum()) / soft.white
 
 
 def _surroundings(soft: SoftMap) -> Surroundings:

@@ -12,8 +12,7 @@ from polyp_metrics.formats.mask_reader import MaskReader
 from polyp_metrics.formats.pairing import MaskFiles, MasksToScore, pair_files
 from polyp_metrics.formats.prediction_kinds import OPTION
 from polyp_metrics.formats.predictions import Reading, Scale, full_scale, read_prediction, reading_notes
-from polyp_metrics.segmentation.batches import resized
-from polyp_metrics.segmentation.classes import at_size
+from polyp_metrics.segmentation.classes import at_size, count_classes
 from polyp_metrics.segmentation.clips import inner_frames
 from polyp_metrics.segmentation.protocols import Protocol
 
@@ -25,7 +24,8 @@ class Predicted:
     levels: np.ndarray
     reading: Reading | None
     labels: Labels | None = None
-    """The class of each pixel, if classes are scored."""
+    """The class of each pixel, if classes are scored. `class_counts` compares them with the true ones."""
+    class_counts: Mapping[tuple[str, str], int] | None = None
 
 
 class MapReader:
@@ -40,20 +40,16 @@ class MapReader:
             if pair.prediction:
                 folders.setdefault(pair.dataset if protocol.by_clip else pair.prediction.parent, []).append(pair)
         self._folders = {os.path.commonpath({path.parent for path in _paths(own)}): own for own in folders.values()}
-        self._scales = {} if protocol.classes else _scales(list(folders.values()), truths, values)
+        self._scales = _scales(list(folders.values()), truths, values)
 
     def read(self, pair: MaskFiles, truth: Labels) -> Predicted:
-        shape, classes = truth.ids.shape, self._protocol.classes
-        if pair.prediction is None:
-            return Predicted(
-                np.zeros(shape, np.uint8), None, Labels.of_polyp(np.zeros(shape, bool)) if classes else None
-            )
-        if not classes:
-            return Predicted(*read_prediction(pair.prediction, truth.polyp, self._scales[pair.name]))
-        labels = self._classes.read(pair.prediction)
-        levels = resized(labels.polyp * np.uint8(255), shape, str(pair.prediction))
-        reading = Reading(labels.ids.shape != shape, False, levels.max() / 255, bool(truth.names))
-        return Predicted(levels, reading, at_size(labels, shape))
+        shape, path = truth.ids.shape, pair.prediction
+        blank = np.zeros(shape, np.uint8)
+        levels, reading = read_prediction(path, truth.polyp, self._scales[pair.name]) if path else (blank, None)
+        if not self._protocol.classes:
+            return Predicted(levels, reading)
+        labels = at_size(self._classes.read(path), shape) if path else Labels(blank, ())
+        return Predicted(levels, reading, labels, count_classes(truth, labels))
 
     def notes(self, readings: Mapping[str, Reading | None]) -> list[str]:
         """On how the files were read, given the reading of each pair by its name."""

@@ -15,10 +15,11 @@ from polyp_metrics.formats.pairing import MaskFiles, MasksToScore
 from polyp_metrics.formats.predictions import Reading
 from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.parallel import map_in_threads
-from polyp_metrics.segmentation.classes import count_classes, merged_notes
+from polyp_metrics.segmentation.classes import merged_notes
 from polyp_metrics.segmentation.files import MapReader, pair_frames, place_of
 from polyp_metrics.segmentation.image import ImageScores, score_image
 from polyp_metrics.segmentation.means import mean_curves
+from polyp_metrics.segmentation.neighbours import neighbour_notes
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.summary import Bootstrap, by_group, compare_methods, entries_of, summarise
 from polyp_metrics.segmentation.truth import prepare_truth
@@ -67,7 +68,8 @@ def score_segmentation(
     attributes = read_attributes(by, [Place(pair.group, pair.truth.stem) for pair in pairings[0].pairs], by_columns)
     (images, notes), *others = _score_pairings(pairings, protocol, False, gt_values, pred_values)
     resampled = bootstrap if intervals or compare or clusters or videos else None
-    result = _result(pairings[0], images, notes, protocol, missing, resampled)
+    hints = neighbour_notes(pairings[0].pairs, images, resampled)
+    result = _result(pairings[0], images, [*notes, *hints], protocol, missing, resampled)
     if attributes:
         result = with_breakdown(
             result,
@@ -132,8 +134,7 @@ def _score_pairings(
             score_image, truth, protocol=protocol, name=pair.name, group=group, clip=clip, curves=curves
         )
         return {
-            method: (score_map(each.levels, classes=each.labels and count_classes(labels, each.labels)), each.reading)
-            for method, each in maps.items()
+            method: (score_map(each.levels, classes=each.class_counts), each.reading) for method, each in maps.items()
         }
 
     scored = dict(zip(frames, map_in_threads(score, list(frames.values())), strict=True))

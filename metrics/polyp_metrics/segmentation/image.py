@@ -78,7 +78,7 @@ def _value(score: Score, image: SegmentedImage, soft: SoftMap | None, protocol: 
         return np.full(256, value) if is_curve else value
     if overlap and protocol.min_max:
         return soft and _overlap_of_map(overlap, soft, protocol)
-    if any(score is each for each in protocol.map_scores):
+    if (protocol.structure or protocol.by_clip) and any(score is each for each in protocol.map_scores):
         return soft and score.compute(soft)
     return score.value(image)
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_FRACTIONS = np.arange(256) / 255
+
 
 @dataclass(frozen=True)
 class Confusion:
@@ -22,7 +24,7 @@ class Confusion:
 def binarise(prediction: np.ndarray, threshold: float) -> np.ndarray:
     """Where a map (uint8 from 0 to 255, or float from 0 to 1) is at or above the threshold."""
     if prediction.dtype == np.uint8:
-        return prediction >= np.uint8(np.searchsorted(np.arange(256) / 255, threshold))
+        return prediction >= np.uint8(_FRACTIONS.searchsorted(threshold))
     return prediction >= threshold
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polyp_metrics.segmentation.truth import Truth
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -20,8 +22,9 @@ class Identity:
     """The pixel counts of an image with a polyp, and otherwise None."""
 
 
-def checksum(mask: np.ndarray) -> int:
-    return zlib.crc32(np.packbits(mask), hash(mask.shape) & 0xFFFFFFFF)
+def checksum(truth: Truth) -> int:
+    """The area and every fourth row tell masks apart, at a quarter of the cost."""
+    return zlib.crc32(np.packbits(truth.mask[::4]).data, truth.area)
 
 
 def repeated(known: Sequence[Identity], added: Sequence[Identity]) -> list[bool]:

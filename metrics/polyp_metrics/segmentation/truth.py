@@ -43,7 +43,7 @@ class Surroundings:
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """A bool mask. An empty one has an empty `box`, and no `surroundings`."""
+    """A bool mask. Its `box` holds the whole polyp. An empty one has no `surroundings`."""
 
     mask: np.ndarray
     void: np.ndarray | None
@@ -59,9 +59,10 @@ def prepare_truth(
     mask: np.ndarray, predictions: Sequence[np.ndarray], structure: bool, void: np.ndarray | None = None
 ) -> Truth:
     """Make a mask ready for these maps. Only the `structure` scores need the centre and the surroundings."""
-    area, box = int(np.count_nonzero(mask)), bounding_window(mask)
+    area = int(np.count_nonzero(mask))
     if not (area and structure):
-        return Truth(mask, void, area, box, (box[0].start, box[1].start), None)
+        return Truth(mask, void, area, np.s_[0:, 0:], (0, 0), None)
+    box = bounding_window(mask)
     centre = _past_centroid(mask[box], 1) + box[0].start, _past_centroid(mask[box], 0) + box[1].start
     blurred, near = bounding_window(mask, BLUR_RADIUS), _where_distance_counts(mask, predictions)
     nearness = _NEARNESS.take(squared_distances(mask[near]), mode="clip")

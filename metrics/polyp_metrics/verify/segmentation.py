@@ -10,7 +10,7 @@ import numpy as np
 
 from polyp_metrics.formats.labels import Labels
 from polyp_metrics.formats.mask_reader import MaskReader
-from polyp_metrics.segmentation.classes import BACKGROUND, as_one_class, count_classes
+from polyp_metrics.segmentation.classes import BACKGROUND, as_one_class
 from polyp_metrics.segmentation.files import MapReader, pair_frames, place_of
 from polyp_metrics.segmentation.image import ImageScores, score_image
 from polyp_metrics.segmentation.protocols import Protocol
@@ -43,8 +43,8 @@ def verify_segmentation(
             predicted = replace(predicted, levels=predicted.levels * ~labels.void)
         mask, levels = labels.polyp, predicted.levels
         raw = levels / 255 if levels.dtype == np.uint8 else levels.astype(np.float64)
-        classes = predicted.labels and (labels, predicted.labels)
-        counts = classes and count_classes(*classes)
+        classes = (labels, predicted.labels) if predicted.labels else None
+        counts = predicted.class_counts
         images.append(score_image(mask, levels, protocol, pair.name, group, clip=clip, classes=counts))
         checked.append(_check(mask, raw, classes, (group, clip), protocol, peers))
         ours = _scores_with_classes(images[-1], protocol)

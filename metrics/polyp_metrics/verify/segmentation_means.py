@@ -51,7 +51,7 @@ def pooled_means(images: Sequence[Checked]) -> dict[str, float | None]:
 
 
 def pooled_classes(images: Sequence[Checked], prefix: str) -> dict[str, float | None]:
-    scores = {}
+    scores: dict[str, float | None] = {}
     for name in {name for image in images for name in image.class_areas}:
         both, predicted, true = np.sum([image.class_areas.get(name, (0, 0, 0)) for image in images], axis=0)
         found = plain_overlap(both, predicted, true)

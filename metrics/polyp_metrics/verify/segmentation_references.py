@@ -55,7 +55,7 @@ def _of_map(truth: np.ndarray, raw: np.ndarray, protocol: Protocol) -> Scores:
         scores = plain_overlap(predicted[truth].sum(), predicted.sum(), truth.sum())
     precision, recall = curves["precision"], curves["recall"]
     f = 1.3 * precision * recall / np.where(inside, 0.3 * precision + recall, 1)
-    scores |= {"f_measure_mean": np.mean(f), "f_measure_max": f, "sensitivity": np.mean(recall)}
+    scores |= {"f_measure_mean": np.mean(f), "f_measure_max": f, "sensitivity": float(np.mean(recall))}
     if protocol.structure:
         alignment = np.array([_alignment(truth.sum(), truth.size, *pair) for pair in zip(inside, outside, strict=True)])
         scores |= {"weighted_f": _weighted_f(truth, soft), "s_measure": _s_measure(truth, soft)}
