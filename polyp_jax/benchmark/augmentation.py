@@ -24,7 +24,7 @@ def augment(
     data: Folder,
     out: Folder,
     *,
-    variants: Variants = ("size-30", "position-20"),
+    variants: Variants | None = ("size-30", "position-20"),
     limit: int | None = None,
     seed: int = 0,
     model: Folder | Editor | None = None,

@@ -75,7 +75,7 @@ def _plan(variant: Variant) -> Plan:
     if isinstance(level, int):
         if kind in PICTURE_EDITS:
             return partial(picture, PICTURE_EDITS[kind], level)
-        return partial({"scale": scale, "fade": fade, "hide": hide}[kind], level)
+        return partial(scale, level) if kind == "scale" else partial(fade if kind == "fade" else hide, level)
     controls: dict[str, Plan] = {"control-fill": control_fill, "control-hide": control_hide}
     return controls.get(variant.name, partial(relocate, str(level)))
 

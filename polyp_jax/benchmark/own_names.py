@@ -8,7 +8,7 @@ from polyp_jax.benchmark.draws import Recipe
 from polyp_jax.data.pixels import Image, Mask
 from polyp_jax.editing.change import Edit
 from polyp_jax.editing.scene import CannotEdit
-from polyp_metrics.storage.variants import Variant
+from polyp_metrics.storage.variants import Role, Variant
 
 
 def plain_name(text: str) -> str:
@@ -19,7 +19,7 @@ def plain_name(text: str) -> str:
 def own_variant(name: str, description: str, digest: str) -> Variant:
     """`smoke-2` is level 2 of the kind `smoke`, and `control-smoke` is a control."""
     kind, _, level = name.rpartition("-") if re.fullmatch(r".+-\d+", name) else name.partition("-")
-    role = "control" if kind == "control" else "edit"
+    role: Role = "control" if kind == "control" else "edit"
     return Variant(kind, int(level) if level.isdecimal() else level or None, description, role=role, digest=digest)
 
 

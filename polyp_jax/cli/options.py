@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 SEGMENTER = (
-    "`unet` (bundled), `sam`, a model folder, FILE.onnx or module:function. Options follow it, as in "
+    "`unet` (bundled), `sam`, `sam2`, a model folder, FILE.onnx or module:function. Options follow it, as in "
     "net.onnx,size=352,normalise=imagenet,output=logits,name=mine."
 )
 

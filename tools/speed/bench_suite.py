@@ -16,7 +16,9 @@ def main() -> None:
     parser.add_argument("--run", action="store_true", help="also predict with the bundled U-Net, and write the report")
     options = parser.parse_args()
     command = "run" if options.run else "build"
-    seconds, peak = measure(command, options.data.resolve(), "--out", "out", "--suite", "full", "--limit", options.frames)
+    seconds, peak = measure(
+        command, options.data.resolve(), "--out", "out", "--suite", "full", "--limit", options.frames
+    )
     print(f"{command} {options.data.name}: {seconds / options.frames:.1f} s a frame, start-up included; {peak:.2f} GB")
 
 
