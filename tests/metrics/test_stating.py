@@ -231,3 +231,10 @@ def test_ultralytics_classes_from_1_meet_a_coco_truth_that_counts_from_either(wr
     data = {"images": [{"id": 5, "file_name": "a.jpg"}], "annotations": objects, "categories": categories}
     found = [{"image_id": "a", "file_name": "a.jpg", "category_id": 1, "bbox": [0, 0, 9, 9]}]
     assert score_detection(write("gt.json", data), write("p.json", found)).summary["classification_f1"] == 1
+
+
+@pytest.mark.parametrize(
+    "line", ["case1.jpg 10,10,30,30,0", '"case1.jpg 10";"10";"30";"30";"0";', "case1.jpg 10\t10\t30\t30\t0"]
+)
+def test_suns_text_survives_a_spreadsheet(write, line):
+    assert counts(write("gt.txt", line + "\n"), write("p.csv", "image,x,y,w,h\ncase1.jpg,10,10,20,20\n")) == (1, 0, 0)

@@ -97,7 +97,7 @@ def _is_count(row: Row) -> bool:
 
 def _is_polypgen(sample: Sample) -> bool:
     label, *values = sample.rows[0].cells
-    return len(values) in (4, 5) and all(map(is_number, values)) and label[:1].isalpha() and not is_image_file(label)
+    return len(values) in (4, 5) and all(map(is_number, values)) and label[:1].isalpha() and "." not in label
 
 
 def _is_csv_by_image(sample: Sample) -> bool:

@@ -16,8 +16,8 @@ from polyp_metrics.formats.text import Row, require_width
 from polyp_metrics.formats.timeline import named_frames
 from polyp_metrics.storage.files import read_text
 
-_LINE = re.compile(r"\s*(\S.{0,500}?\.(?:jpe?g|png|bmp))(?:\s+(.*))?", re.IGNORECASE)
-_BOX = re.compile(r"[-\d.]+(,[-\d.]+){4}")
+_LINE = re.compile(r"\s*(\S.{0,500}?\.(?:jpe?g|png|bmp))(?: \s*(.*))?", re.IGNORECASE)
+_BOX = re.compile(r"[-+\d.eE]+(,[-+\d.eE]+){4}")
 _NO_POLYP = "1"
 
 
@@ -26,12 +26,12 @@ def read_sun(path: Path, side: Side) -> Annotations:
     frames: dict[str, int] = {}
     rows, owners = [], []
     for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip() or line.startswith("#"):
+        if not (line := _tidy(line)) or line.startswith("#"):
             continue
-        if (match := _LINE.fullmatch(line.rstrip())) is None:
+        if (match := _LINE.fullmatch(line)) is None:
             raise InputError(f"{path}, line {number}: SUN has an image's name, and then x1,y1,x2,y2,class")
         frame = frames.setdefault(group_and_frame(match[1])[1], len(frames))
-        for box in (match[2] or "").replace(", ", ",").split():
+        for box in _boxes(match[2] or ""):
             rows.append(Row(number, box.split(",")))
             owners.append(frame)
     require_width(path, rows, 5, "SUN has x1,y1,x2,y2,class after the name")
@@ -45,10 +45,19 @@ def read_sun(path: Path, side: Side) -> Annotations:
     return read_objects(path, [rows[k] for k in polyps], columns, [numbers[owners[k]] for k in polyps], timeline)
 
 
+def _tidy(line: str) -> str:
+    """Without the quotes and empty cells that a spreadsheet adds."""
+    return line.replace('"', "").strip().rstrip(",; \t")
+
+
+def _boxes(text: str) -> list[str]:
+    return ",".join(cell.strip() for cell in re.split("[,;\t]", text)).split()
+
+
 def _is_sun(sample: Sample) -> bool:
-    lines = (_LINE.fullmatch(line.rstrip()) for line in sample.head.split("\n")[:1000])
-    boxes = next((match[2] for match in lines if match and match[2]), "")
-    return bool(_LINE.fullmatch(sample.first_line.rstrip()) and _BOX.match(boxes.replace(", ", ",")))
+    lines = (_LINE.fullmatch(_tidy(line)) for line in sample.head.split("\n")[:1000])
+    boxes = next((_boxes(match[2]) for match in lines if match and match[2]), [""])
+    return bool(_LINE.fullmatch(_tidy(sample.first_line)) and _BOX.match(boxes[0]))
 
 
 SUN = FileFormat("sun", "SUN", read_sun, _is_sun)

@@ -92,7 +92,8 @@ def _video_and_frame(table: Table, side: Side) -> tuple[int | None, int, bool]:
     if frame is None or (table.rows and not is_number(first[frame])):
         if (key := frame if image is None else image) is None:
             raise InputError(
-                f"{table.path}: the header needs a column named frame or image; see {side.flag}-columns image=NAME"
+                f"{table.path}: the header needs a column named frame or image; see {side.flag}-columns image=NAME, "
+                f"or {side.flag}-format kvasir-csv if each file is one image"
             )
         return video, key, True
     if video is None and image is not None and all(files := table.column(image)):

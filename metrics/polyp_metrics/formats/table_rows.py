@@ -55,6 +55,8 @@ def read_objects(
         found["score"] = values[:, -1].tolist()
     if "label" in columns:
         found["label"] = [row.cells[columns["label"]] or None for row in rows]
+        if rows and rows[-1].cells[columns["label"]].lower() in ("total", "sum"):
+            raise InputError(f"{rows[-1].path or path}, line {rows[-1].line}: is a row of totals; remove it")
     if "track" in columns and any(ids := [row.cells[columns["track"]] for row in rows]):
         found["id"] = [track or "-1" for track in ids]
     relative = bool(np.abs(boxes).max() <= MAX_FRACTION and (boxes % 1).any()) if rows else timeline.relative

@@ -133,7 +133,7 @@ def _split(path: Path, text: str, separator: str | None, strict: bool) -> list[R
 
 
 def _filled(rows: Sequence[Row]) -> list[Row]:
-    return [row for row in rows if any(row.cells) and row.cells[0].partition(" ")[0] != "#"]
+    return [row for row in rows if any(row.cells) and row.cells[0].partition(" ")[0] not in ("#", "sep=", "sep=,")]
 
 
 def _separator(text: str) -> str | None:
