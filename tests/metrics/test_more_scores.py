@@ -73,7 +73,8 @@ def test_real_masks_agree_with_monai(real_pairs):
         nsd = monai.compute_surface_dice(soft >= 0.5, true, [2], include_background=True, use_subvoxels=True)
         stated, observed, counts = monai.calibration_binning(soft, true, num_bins=15)
         assert ours["nsd"] == pytest.approx(float(nsd), abs=1e-5)
-        assert ours["ece"] == pytest.approx(float((counts * (stated - observed).abs()).nansum() / truth.size), abs=1e-4)
+        ece = (counts * (stated - observed).abs()).nansum() / truth.size
+        assert ours["ece"] == pytest.approx(float(ece), abs=5e-4)  # It adds up the pixels in float32.
         lesions, regions = (ndimage.label(mask, np.ones((3, 3)))[0] for mask in (truth, levels >= 128))
         lesions[np.bincount(lesions.ravel())[lesions] < 9] = 0
         found, _, missed, _ = monai.compute_panoptic_quality(

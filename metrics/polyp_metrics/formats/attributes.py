@@ -86,7 +86,8 @@ def _read_table(path: Path, frames: Collection[str], folders: Collection[str], e
         start = next((k for k, row in enumerate(rows) if sum(map(bool, row.cells)) > 1), 0)
         start = next((k for k, row in enumerate(rows[:10]) if _is_header(row)), start)
         header, first = rows[start].cells, (_parts(rows[start].cells[0]) or ("",))[-1]
-        if first in frames or first in folders or _SUFFIX.search(header[0].lower()):  # As SUN-SEG's classification.txt.
+        names_a_frame = first in frames or first in folders or _SUFFIX.search(header[0].lower())
+        if names_a_frame and not _is_header(rows[start]):  # SUN-SEG's classification.txt has no header.
             header, start = [f"column {k + 1}" for k in range(width)], start - 1
         body = rows[start + 1 :]
         keys = [(column, True) for column in _named(header, _FRAME_COLUMN)]
