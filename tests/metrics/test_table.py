@@ -96,7 +96,7 @@ def test_methods_that_print_the_same_number_are_both_bold(masks, table, tmp_path
     assert latex.count(rf"\textbf{{{100 * result.groups['a']['large']['dice']:.1f}}}") >= 2 and r"\dagger" not in latex
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs")
 @pytest.mark.parametrize("alone", [True, False])
 def test_the_latex_compiles_alone_and_in_a_paper(masks, table, tmp_path, alone):
     table(masks / "GT", {"[good]": masks / "good", AWKWARD: masks / "poor"}, *["--intervals"] * alone)

@@ -1,12 +1,13 @@
 """Find the frame that a mask belongs to, for commands that are given only masks."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from polyp_metrics.formats.names import IMAGE_FOLDERS, IMAGE_SUFFIXES, MASK_FOLDERS
+from polyp_metrics.errors import InputError
+from polyp_metrics.formats.folder_names import frame_folders, is_mask_folder, mask_folders
+from polyp_metrics.formats.names import IMAGE_SUFFIXES
 from polyp_metrics.formats.pairing import pair_by_name, without_tags
 from polyp_metrics.storage.files import list_folder
-
-_FRAME_FOLDERS = (*IMAGE_FOLDERS, "frame", "frames")
 
 
 def frames_of_masks(masks: list[Path]) -> dict[Path, Path]:
@@ -23,8 +24,13 @@ def frames_of_masks(masks: list[Path]) -> dict[Path, Path]:
 
 
 def _frames_beside(folder: Path) -> dict[str, Path]:
-    masks = next((path for path in (folder, *folder.parents[:2]) if path.name.lower() in MASK_FOLDERS), None)
-    for sibling in list_folder(masks.parent) if masks else ():
-        if masks and sibling.name.lower() in _FRAME_FOLDERS and (twin := sibling / folder.relative_to(masks)).is_dir():
-            return {path.stem: path for path in list_folder(twin) if path.suffix.lower() in IMAGE_SUFFIXES}
+    masks = next((path for path in (folder, *folder.parents[:2]) if is_mask_folder(path.name)), None)
+    if masks is None:
+        return {}
+    with suppress(InputError, OSError):  # No score depends on the frames.
+        siblings = [path for path in list_folder(masks.parent) if path.is_dir()]
+        tag = next((tag for tag, path in mask_folders(siblings).items() if path == masks), "")
+        if frames := frame_folders(siblings).get(tag):
+            files = list_folder(frames / folder.relative_to(masks))
+            return {path.stem: path for path in files if path.suffix.lower() in IMAGE_SUFFIXES}
     return {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from polyp_metrics.errors import abridge
 from polyp_metrics.formats.frames import frames_of_masks
 from polyp_metrics.formats.pairing import MaskFiles
 from polyp_metrics.formats.sequences import Still, video_notes
@@ -20,4 +21,5 @@ def neighbour_notes(
             area = image.pixels.tp + image.pixels.fn
             share = area / max(1, area + image.pixels.fp + image.pixels.tn)
             stills.append(Still(pair.name, pair.group, share, pictures.get(pair.truth)))
-    return video_notes(stills)
+    alone = abridge(list(dict.fromkeys(still.dataset for still in stills))) if clusters and stills else ""
+    return [f"Frames of {alone} are each a cluster of their own."] * bool(alone) + video_notes(stills)

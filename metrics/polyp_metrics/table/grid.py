@@ -35,11 +35,12 @@ def draw_grid(rows: Sequence[Row], methods: Sequence[str]) -> Figure:
     axes = figure.add_axes((0, 0, 1, 1))
     sheet = np.full((height, width, 3), 255, np.uint8)
     for column, name in enumerate(["Truth", *methods]):
-        axes.text(left + column * step_x + _CELL[0] / 2, top - 6, _wrap(name, 20), ha="center", va="bottom", size=7)
+        heading = textwrap.fill(name, 20, max_lines=2, placeholder="...")
+        axes.text(left + column * step_x + _CELL[0] / 2, top - 6, heading, ha="center", va="bottom", size=7)
     for place, row in enumerate(rows):
         y, (thumbnail, scale, margin) = top + place * step_y, _fit(row.frame)
         axes.text(
-            left - 6, y + _CELL[1] / 2, _wrap(row.name, 20), rotation=90, ma="center", ha="right", va="center", size=6
+            left - 6, y + _CELL[1] / 2, _label(row.name), rotation=90, ma="center", ha="right", va="center", size=6
         )
         for column, name in enumerate([None, *methods]):
             x = left + column * step_x
@@ -71,5 +72,6 @@ def _outline(axes: Axes, mask: np.ndarray, scale: float, corner: np.ndarray, col
     axes.add_collection(LineCollection(loops, colors=colour, linewidths=0.8, capstyle="round", joinstyle="round"))
 
 
-def _wrap(name: str, width: int) -> str:
-    return "\n".join(textwrap.fill(part, width, max_lines=2, placeholder="...") for part in name.split("\n"))
+def _label(name: str) -> str:
+    """Two lines fit beside a cell: the data set, and the start of the frame's stem."""
+    return "\n".join(part if len(part) <= 18 else f"{part[:16]}..." for part in name.split("__", 1))

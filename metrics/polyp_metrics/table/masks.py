@@ -167,7 +167,7 @@ def _draw_frames(
                 labels = pair.labels(truths)
                 mask, levels = labels.polyp, maps.read(pair, labels).levels
                 if pair.name not in rows:
-                    rows[pair.name] = Row(pair.name.replace("__", "\n", 1), _backdrop(pair.truth, mask), mask, {})
+                    rows[pair.name] = Row(pair.name, _backdrop(pair.truth, mask), mask, {})
                 rows[pair.name].predicted[method] = (
                     binarise(levels, protocol.threshold),
                     format_cell(DICE.value(image.pixels), 2),
