@@ -13,6 +13,7 @@ from polyp_metrics.detection.matches import Matches
 from polyp_metrics.detection.protocol import DetectionProtocol
 from polyp_metrics.detection.ranking import precision_curve, rank
 from polyp_metrics.detection.tables import describe_matching
+from polyp_metrics.formats.folder_names import is_mask_folder
 from polyp_metrics.formats.inputs import Inputs, read_once
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.stats.resampling import Comparison
@@ -128,5 +129,7 @@ def _headings(truth: Path, results: Mapping[str, Result], videos: bool) -> dict[
     if len(groups) == 1:
         return {groups[0]: None}
     if videos:
-        return {truth.resolve().stem if truth.is_file() else truth.resolve().name: None}
+        path = truth.resolve()
+        name = path.stem if path.is_file() else path.name
+        return {path.parent.name if is_mask_folder(name) else name: None}  # `gt` names no data set.
     return {**{name: name for name in groups}, "All images": None}
