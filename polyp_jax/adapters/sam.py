@@ -15,7 +15,7 @@ Boxes = list[list[int]]
 Logits = Callable[[Image, Boxes], np.ndarray]  # for each box, at the frame's size
 
 DEFAULT_CHECKPOINTS = {"sam": "facebook/sam-vit-base", "sam2": "facebook/sam2.1-hiera-tiny"}
-_SAM2_DEFAULTS = {
+_SAM2_DEFAULTS: dict[str, Any] = {
     "size": {"height": 1024, "width": 1024},
     "resample": 2,
     "rescale_factor": 1 / 255,

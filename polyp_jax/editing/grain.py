@@ -44,9 +44,9 @@ def with_grain(picture: Pixels, donors: Mask, zone: Mask, radius: float, rng: np
     shape, base = _shrunk(zone, _CELLS), _without_detail(picture, radius)
     base += _FLOOR
     donors = donors & ~_glare(picture, radius) & ~_steps(base)
-    detail = cv2.LUT(to_image(picture), _LIGHT_OF_LEVEL)
+    detail: np.ndarray = cv2.LUT(to_image(picture), _LIGHT_OF_LEVEL)
     detail /= base
-    detail = cv2.subtract(detail, (1.0,) * 3, mask=donors.view(np.uint8))
+    detail = cv2.subtract(detail, (1.0,) * 3, mask=donors.view(np.uint8))  # type: ignore[call-overload]
     usable, wanted = resize(donors.astype(np.float32), *shape) > 0.99, resize(zone.astype(np.float32), *shape) > 0
     cell, (rows, columns) = np.divide(zone.shape[::-1], shape), box_around(zone)
     light = picture[rows, columns] + np.float32(_FLOOR)
@@ -60,7 +60,7 @@ def with_grain(picture: Pixels, donors: Mask, zone: Mask, radius: float, rng: np
         # Whole pixels, since interpolation would soften the grain.
         start = np.rint((offset + (1 - signs) / 2) * cell) + signs * (columns.start + x, rows.start + y)
         matrix, flags = np.column_stack([np.diag(signs), start]), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        piece = cv2.warpAffine(detail, matrix, (width, height), flags=flags)
+        piece: np.ndarray = cv2.warpAffine(detail, matrix, (width, height), flags=flags)
         piece *= for_channels(weight[box], piece)
         grain[box] += piece
         power[box] += weight[box] ** 2
