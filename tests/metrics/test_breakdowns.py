@@ -45,7 +45,7 @@ def test_a_clip_counts_under_each_of_its_values(write, rows):
 
 def test_sun_segs_classification_file_has_no_header_and_what_it_lacks_is_shown(write):
     path = write("classification.txt", "other.jpg\thyperplastic_polyp\na.jpg\tlow_grade_adenoma\n")
-    attributes = read_attributes(path, [Place("case1", "a"), Place("case1", "b")])
+    attributes = read_attributes(path, [Place("case1", "a_mask"), Place("case1", "b")])
     assert attributes.members == {"column 2": {"low_grade_adenoma": [0], "(none)": [1]}}
     assert "no row for 1 of 2" in attributes.notes[0]
 

@@ -14,6 +14,7 @@ NO_VALUE = "(none)"
 _FRAME_COLUMN = re.compile(r"(frame|image|img|file|mask|stem)_?(name|id|path)?|path")
 _FOLDER_COLUMN = re.compile(r"(video|clip|case|sequence|seq|folder|group|set|data_?set)_?(name|id)?")
 _SUFFIX = re.compile(r"\.(bmp|jpe?g|png|tiff?|np[yz]|txt|xml|json|avi|mkv|mov|mp4|mpe?g|webm|wmv)$")
+_MASK_TAG = re.compile(r"(?<=[^\W_])[-_](mask|gt|seg|label)$")  # The mask of frame 12 may be 12_mask.
 _BETWEEN_VALUES = re.compile(r"\s*[;|,]\s*")
 
 
@@ -173,7 +174,7 @@ def _members(values: Sequence[Sequence[str]]) -> dict[str, list[int]]:
 
 def _parts(name: str) -> tuple[str, ...]:
     """A path, or a name like `<set>__<stem>`, in one spelling. A spreadsheet saves 007 as 7, and pandas as 7.0."""
-    bare = _SUFFIX.sub("", unicodedata.normalize("NFC", name).casefold())
+    bare = _MASK_TAG.sub("", _SUFFIX.sub("", unicodedata.normalize("NFC", name).casefold()))
     return tuple(re.sub(r"^0*(\d+)(\.0)?$", r"\1", part) for part in re.split(r"[/\\]|__", bare) if part)
 
 

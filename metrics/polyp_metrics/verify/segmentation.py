@@ -71,7 +71,9 @@ def verify_segmentation(
         problems += [f"over {part}: {key} is {gap} in {PLAIN}" for key, gap in gaps.items() if gap]
 
     columns = {OURS: _flat(result.summary, protocol), PLAIN: _plain_means(checked, protocol)}
-    columns |= {name: plain_means(checked, name, protocol) for name in peers}
+    pooled = pooled_means(checked) if protocol.name == "pooled" else {}  # The libraries score each image alone.
+    for name in peers:
+        columns[name] = {key: mean for key, mean in plain_means(checked, name, protocol).items() if key not in pooled}
     notes = [*pairing.notes, *(f"{difference} (images: {count})." for difference, count in known.items())]
     notes += [f"{name} is not installed, so it was not run; docs/verify.md says how to add it." for name in absent]
     return make_verdict(protocol.describe(), columns, len(images), notes, problems)
