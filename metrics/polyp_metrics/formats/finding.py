@@ -61,11 +61,12 @@ def _without_side_files(files: Mapping[Path, Kind]) -> list[Path]:
     suspects = {path for path in files if _SIDE_FILE.fullmatch(path.stem.lower())}
     if not suspects:
         return list(files)
-    folders = {path.parent for path in files if path not in suspects}
+    doubtful = {path for path in suspects if not _holds_annotations(path, files[path], among_others=False)}
+    folders = {path.parent for path in files if path not in doubtful}
     return [
         path
         for path, kind in files.items()
-        if path not in suspects or _holds_annotations(path, kind, among_others=not folders or path.parent in folders)
+        if path not in doubtful or _holds_annotations(path, kind, among_others=not folders or path.parent in folders)
     ]
 
 

@@ -64,7 +64,9 @@ def common_scale(
         sizes = _required(predicted.frames, truth, predicted, options)
         notes.add("the predictions' fractions of the frame were scaled to pixels.", group)
         return truth, replace(predicted, boxes=predicted.boxes * np.tile(sizes, 2))
-    if predicted.timeline.sizes is None and predicted.masks is None:
+    if predicted.masks is None and (
+        predicted.timeline.sizes is None or predicted.timeline.sizes is truth.timeline.sizes
+    ):
         return truth, predicted
     return truth, _rescale(group, truth, predicted, options, notes)
 

@@ -116,7 +116,9 @@ def _check_unknown(
         if not _differ(frames, values) or any("." in value and is_number(value) for value in values[:20]):
             continue
         blocks = sum(1 for _ in groupby(values))
-        if blocks == len(set(values)) < len(values) and sum(1 for _ in groupby(frames)) > len(set(frames)):
+        again = blocks == len(set(values)) < len(values) and sum(1 for _ in groupby(frames)) > len(set(frames))
+        # A table may be sorted by class, with the class's name in a column of its own.
+        if again and ("label" not in table.columns or _differ(table.column(table.columns["label"]), values)):
             raise InputError(
                 f"{table.path}: the same frames come again under each value of the column {name!r}. If it names the "
                 f"video or patient, pass {side.flag}-columns 'video={name}'; if not, {side.flag}-columns 'skip={name}'"
