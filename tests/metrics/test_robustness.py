@@ -280,7 +280,7 @@ def test_the_command_writes_files_in_which_names_stay_text(tmp_path):
     assert page.count('src="') == page.count('src="data:') > 10 and "href=" not in page
     stored = json.loads((out / "report.json").read_text())
     assert stored["schema"] == 1 and list(stored["groups"]) == ["<b>x", "=1+1", "[red]$a_b"]
-    assert stored["groups"]["=1+1"]["position-20"]["drop_ci"] == pytest.approx([0.2, 0.2])
+    assert stored["groups"]["=1+1"]["position-20"]["drop"] == pytest.approx(0.2)
     rows = list(csv.DictReader((out / "report.csv").read_text().splitlines()))
     assert [float(r["drop"]) for r in rows if (r["segmenter"], r["variant"]) == ("'=1+1", "control")] == pytest.approx(
         [0.05]

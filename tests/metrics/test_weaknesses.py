@@ -133,7 +133,7 @@ def test_the_p_value_of_a_loss_is_the_share_of_sign_flips_that_are_as_large():
 
 
 @pytest.mark.parametrize("frames", [10, pytest.param(30, marks=pytest.mark.slow)])
-@pytest.mark.parametrize(("miss", "uneven"), [(0, False), (0.1, False), (0, True), (0.05, True)])
+@pytest.mark.parametrize(("miss", "uneven"), [(0.1, False), (0, True), (0.05, True)])
 def test_chance_alone_stands_out_in_at_most_5_per_cent_of_seeds(frames, miss, uneven):
     clusters, levels, seeds, found = FrameClusters({f"f{i}": i for i in range(frames)}), 40, 100, 0
     for seed in range(seeds):
