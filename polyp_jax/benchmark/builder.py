@@ -17,7 +17,6 @@ from etils import epath
 from polyp_jax import __version__
 from polyp_jax.benchmark.draws import Recipe
 from polyp_jax.benchmark.folder import BenchmarkFolder
-from polyp_jax.benchmark.png import write_png
 from polyp_jax.benchmark.samples import make_samples
 from polyp_jax.benchmark.variants import Variants, choose_recipes
 from polyp_jax.data.view_masks import check_views, read_view
@@ -31,6 +30,7 @@ from polyp_jax.runtime.memory import share_gpu_memory
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import Frame, find_frames, read_pair
+from polyp_metrics.formats.images import write_png
 from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.storage.manifest import Manifest, Sample, Settings, Source, read_manifest
 

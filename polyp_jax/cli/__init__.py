@@ -12,6 +12,7 @@ from polyp_jax.cli.plan import plan
 from polyp_jax.cli.review import review
 from polyp_jax.cli.train import train
 from polyp_jax.cli.view import view
+from polyp_jax.runtime.memory import reuse_freed_memory
 from polyp_metrics.cli.exits import exit_on_bad_input
 
 app = typer.Typer(
@@ -31,5 +32,6 @@ def main() -> None:
     # JAX reads this when it is imported, and keeps compiled programs there from one command to the next.
     cache = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(cache) / "polyp-jax"))
+    reuse_freed_memory()
     with exit_on_bad_input():
         app()

@@ -59,9 +59,9 @@ def train(
 ) -> None:
     """Train a stage on your frames. The same command continues an interrupted run."""
     from polyp_jax.cli.bars import Bars
-    from polyp_jax.runtime.allocator import keep_freed_memory
     from polyp_jax.runtime.devices import describe_devices
     from polyp_jax.runtime.hosts import HostLost, is_primary_host, join_hosts
+    from polyp_jax.runtime.memory import keep_freed_memory
     from polyp_jax.training.loop import Progress
     from polyp_jax.training.stopping import TrainingDiverged, TrainingStopped
 

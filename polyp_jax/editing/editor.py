@@ -17,7 +17,7 @@ from polyp_jax.editing.scene import CannotEdit, Scene
 from polyp_jax.editing.turns import Batched, side_by_side
 from polyp_jax.editing.warp import Warp
 from polyp_jax.runtime.devices import describe_devices, unused_accelerator
-from polyp_jax.runtime.memory import reuse_freed_memory, share_gpu_memory
+from polyp_jax.runtime.memory import share_gpu_memory
 from polyp_jax.weights.folder import BUNDLED, Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.arrays import as_numpy
@@ -48,7 +48,6 @@ class Editor:
         whole_frame: bool = False,
     ) -> None:
         share_gpu_memory()
-        reuse_freed_memory()
         if precision not in get_args(Precision):
             raise InputError(f"unknown precision {precision!r}; choose from float32 and bfloat16")
         name, self._decode_whole = method.strip().lower() if isinstance(method, str) else method.name, None

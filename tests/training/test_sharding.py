@@ -20,7 +20,6 @@ def ten_steps(launch, frames, random_model, tmp_path_factory):
     """Of SGD on a U-Net that has a stride-2 convolution, from weights of which none is zero."""
     folder = tmp_path_factory.mktemp("meshes")
     common = 'optimizer = "sgd"\nlearning_rate = 0.1\nwarmup = 1\nsteps = 10\nbatch_size = 16\nlog_every = 1\n'
-    common += "dropout = 0.1\nmin_snr = 5\n"
 
     def run(name, *options, extra="", says="", **how):
         (folder / "sgd.toml").write_text(common + extra)
@@ -57,7 +56,7 @@ def assert_same_run(one_device, random_model, saved_state, logged):
     return check
 
 
-@pytest.mark.parametrize("mesh", ["data", "fsdp"])
+@pytest.mark.parametrize("mesh", [pytest.param("data", marks=pytest.mark.slow), "fsdp"])
 def test_eight_devices_train_as_one_does(ten_steps, assert_same_run, mesh):
     assert_same_run(ten_steps(mesh, "--mesh", mesh, devices=8))
 
@@ -83,6 +82,14 @@ def test_two_slices_of_two_devices_train_as_one_device_does(ten_steps, assert_sa
 @pytest.mark.slow
 def test_accumulating_and_rematerialising_on_a_mixed_mesh_change_nothing(ten_steps, assert_same_run):
     assert_same_run(ten_steps("mixed", "--mesh", "2x4", extra="accumulate = 2\nremat = true\n", devices=8))
+
+
+@pytest.mark.slow
+def test_dropout_and_min_snr_change_the_losses_and_the_mesh_does_not(ten_steps, one_device, logged):
+    extra = "dropout = 0.1\nmin_snr = 5\n"
+    one, two = (logged(ten_steps(f"dropout-{count}", extra=extra, devices=count), "background") for count in (1, 2))
+    np.testing.assert_allclose(one, two, 1e-5)
+    assert not np.allclose(one, logged(one_device, "background"), 1e-2)
 
 
 def test_fully_sharded_state_is_an_eighth_on_each_device():

@@ -22,9 +22,8 @@ from polyp_jax.diffusion.stages import STEPS, row_noise
 from polyp_jax.editing.device import run_stage
 from polyp_jax.models.config import DenoiserConfig
 from polyp_jax.models.networks import shapes_of
-from polyp_jax.runtime.allocator import keep_freed_memory
 from polyp_jax.runtime.devices import peak_flops
-from polyp_jax.runtime.memory import share_gpu_memory
+from polyp_jax.runtime.memory import keep_freed_memory, share_gpu_memory
 from polyp_jax.training.mesh import make_mesh
 from polyp_jax.training.objectives import OBJECTIVES
 from polyp_jax.training.presets import PRESETS

@@ -8,6 +8,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,10 @@ def replay(data: Path, out: Path, frames: int, rows: int, tape: Tape) -> dict[st
 
 
 def main() -> None:
+    with suppress(ImportError):  # an earlier checkout has none
+        from polyp_jax.runtime.memory import reuse_freed_memory
+
+        reuse_freed_memory()  # as the command does
     out, frames, rows, *sets = sys.argv[1:]
     device.run_stage = tape = Tape(device.run_stage)
     print(

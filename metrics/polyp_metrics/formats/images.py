@@ -66,11 +66,16 @@ def write_png(path: Path, array: np.ndarray, *, software: str | None = None) -> 
         pixels = pixels.astype(np.uint8) * 255
     if pixels.dtype != np.uint8:
         raise TypeError(f"write_png takes bool or uint8, not {pixels.dtype}")
-    buffer, text = io.BytesIO(), PngImagePlugin.PngInfo()
     if software:
+        buffer, text = io.BytesIO(), PngImagePlugin.PngInfo()
         text.add_text("Software", software)
-    Image.fromarray(pixels).save(buffer, "PNG", compress_level=1, pnginfo=text)
-    write_atomic(path, buffer.getvalue())
+        Image.fromarray(pixels).save(buffer, "PNG", compress_level=1, pnginfo=text)
+        write_atomic(path, buffer.getvalue())
+    else:  # OpenCV cannot sign a file, but takes half the time
+        import cv2
+
+        ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+        write_atomic(path, cv2.imencode(".png", ordered)[1].tobytes())
 
 
 def software_of(path: Path) -> str | None:

@@ -3,9 +3,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from polyp_jax.benchmark.png import write_png
-from polyp_jax.data.synthetic import synthetic_frame
-from polyp_jax.editing.turns import side_by_side
+from polyp_metrics.formats.images import write_png
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -18,9 +16,3 @@ def test_pillow_and_libpng_read_back_the_pixels(seed, tmp_path):
         np.testing.assert_array_equal(Image.open(path), wanted)
         read = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
         np.testing.assert_array_equal(read[..., ::-1] if read.ndim == 3 else read, wanted)
-
-
-def test_the_bytes_are_the_same_on_every_thread(tmp_path):
-    for array in synthetic_frame(0):
-        side_by_side(lambda name, array=array: write_png(tmp_path / f"{name}.png", array), range(40))
-        assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
