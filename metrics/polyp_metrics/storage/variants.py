@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from typing import Literal
 
@@ -91,6 +91,13 @@ _PICTURE_LADDERS = {
 AMOUNTS: dict[str, tuple[float, ...]] = {kind: row[2] for kind, row in (_POLYP_LADDERS | _PICTURE_LADDERS).items()}
 _PLACES = {"centre": "to the centre", "periphery": "to the periphery", "dark": "into the dark"}
 _SMALLEST_UNFILLED = 69  # per cent; a polyp that shrinks further leaves a hole to fill
+# Measured by tools/quality/bench_ladders.py. See docs/ladders.md.
+_MOSTLY_PAINTED = (
+    "The painted tissue beside the polyp is over twice the polyp's area, so a drop may be the paint's doing."
+)
+_SOFT = "The enlarged polyp keeps under 60% of its sharpness, so a drop may come from blur and not from size."
+_CAVEATS = dict.fromkeys([*(f"scale-{size}" for size in range(30, 56)), "hide-4", "hide-5"], _MOSTLY_PAINTED)
+_CAVEATS |= {f"scale-{size}": _SOFT for size in range(170, 201)}
 
 
 def _ladders() -> Iterator[Variant]:
@@ -111,7 +118,7 @@ def _ladders() -> Iterator[Variant]:
             yield Variant(kind, level, f"{done}: {label}", compared_with=control, label=label)
 
 
-LADDER_VARIANTS = {variant.name: variant for variant in _ladders()}
+LADDER_VARIANTS = {variant.name: replace(variant, caveat=_CAVEATS.get(variant.name, "")) for variant in _ladders()}
 _SUITE_SCALES = (30, 50, 70, 150, 200)
 FULL_SUITE = tuple(name for name, v in LADDER_VARIANTS.items() if v.kind != "scale" or v.level in _SUITE_SCALES)
 """What `--suite full` adds to the paper's variants."""
