@@ -8,7 +8,7 @@ which cannot be imported beside a torch-fidelity that lacks torchvision.
 
 import argparse
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -54,14 +54,14 @@ def with_counts(batches: Batches, logits: bool) -> Scores:
     return float((2 * tp / (2 * tp + fp + fn)).mean()), float((tp / (tp + fp + fn)).mean())
 
 
-def measure(loop: Callable[[], Scores], images: int, repeats: int) -> tuple[float, Scores]:
+def measure(loops: Mapping[str, Callable[[], Scores]], images: int, repeats: int) -> dict[str, tuple[float, Scores]]:
     """Milliseconds of wall time for an image, in the best run: other work slows PyTorch's threads far more than us."""
-    scores, times = loop(), []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        loop()
-        times.append(time.perf_counter() - start)
-    return 1000 * min(times) / images, scores
+    runs: dict[str, list[tuple[float, Scores]]] = {name: [] for name in loops}
+    for _ in range(repeats):  # In turns, so that each meets the same load.
+        for name, loop in loops.items():
+            start, scores = time.perf_counter(), loop()
+            runs[name].append((1000 * (time.perf_counter() - start) / images, scores))
+    return {name: min(own) for name, own in runs.items()}
 
 
 def main() -> None:
@@ -88,9 +88,9 @@ def main() -> None:
             "DiceScore and MeanIoU": with_segmentation_metrics,
             "BinaryStatScores": with_counts,
         } | ({"SegmentationAccumulator": partial(ours, SegmentationAccumulator)} if logits else {})
-        runs = {
-            name: measure(partial(loop, batches, logits), len(pairs), options.repeats) for name, loop in loops.items()
-        }
+        runs = measure(
+            {name: partial(each, batches, logits) for name, each in loops.items()}, len(pairs), options.repeats
+        )
         print(title)
         for name, (took, (dice, iou)) in runs.items():
             print(
