@@ -33,6 +33,7 @@ from polyp_metrics.storage.manifest import PolypMove
 
 FEATHER = 4.0  # px at 512 px
 _MOST_GAIN = 3.0
+_LUMEN = (0.45, 0.7)  # of the polyp's level: what is darker lies far behind it
 _HIGHLIGHT = 30  # levels above its surroundings, in the darkest channel
 
 
@@ -57,12 +58,19 @@ def _add(canvas: Pixels, weight: Plane, change: Pixels) -> Pixels:
 
 
 def paste(
-    scene: Scene, moves: Sequence[PolypMove], background: Pixels, reach: float, fade: float, relit: bool = False
+    scene: Scene,
+    moves: Sequence[PolypMove],
+    background: Pixels,
+    reach: float,
+    fade: float,
+    relit: bool = False,
+    elsewhere: bool = False,
 ) -> tuple[Pixels, Mask]:
     """The source's polyps, resampled once, on the background; and their new mask.
 
     Each takes a fading collar of its surroundings along, which holds its shadow and the foot of its stalk. If `relit`,
     both are made as bright as their new place: the scope carries its own lamp, so the light belongs to the place.
+    A polyp that goes `elsewhere` leaves behind any lumen that it stood against.
     """
     canvas, together = background.copy(), np.zeros_like(scene.mask)
     for label, (move, mask) in enumerate(zip(moves, moved_masks(scene, moves), strict=True), start=1):
@@ -75,6 +83,9 @@ def paste(
             )
             # A collar holds healthy tissue alone: nothing of another polyp, and nothing from beyond the view.
             healthy = cv2.warpAffine(_usable(scene, label), into_box, size)
+            if elsewhere and mask.any():
+                light = polyp.mean(-1) + 1
+                healthy *= np.interp(light / (np.median(light[mask[box]]) + 1e-3), _LUMEN, (0, 1)).astype(np.float32)
             if relit:
                 polyp = _relit(polyp, canvas[box], (weight[box] > 0) & (weight[box] < 0.5) & (healthy > 0.99))
             canvas[box] += for_channels(weight[box] * np.maximum(healthy, mask[box]), polyp) * (polyp - canvas[box])

@@ -104,7 +104,8 @@ class Diffusion:
         """The moved polyps on the canvas, each with a collar as wide as `margin`, or narrower if it shrank."""
         scene, configs = change.scene, self._device.configs
         collar = max(FEATHER, margin if self._plain else margin * min(1, *(move.scale for move in change.moves)))
-        canvas, mask = paste(scene, change.moves, canvas, collar, _COLLAR_FADE * collar, relit=not self._plain)
+        relit, elsewhere = not self._plain, change.background is not None and not self._plain
+        canvas, mask = paste(scene, change.moves, canvas, collar, _COLLAR_FADE * collar, relit, elsewhere)
         if "blend" in self._stages:
             canvas = self._run("blend", change, Blending.of(scene, canvas, mask, configs["blend"]))
         if "boundary" in self._stages:

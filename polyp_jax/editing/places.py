@@ -65,7 +65,8 @@ class Places:
         return cls(offsets, distance, mean[free] - mean[y, x], spread[free], overlap, float(own_distance))
 
     def centre(self) -> Offset:
-        return self._best(self.distance, self.distance <= _CENTRE, "the polyp does not fit at the centre of the view")
+        allowed = (self.distance <= _CENTRE) & (self.stops > _DARK_ENOUGH)
+        return self._best(self.distance, allowed, "the centre of the view has no room for the polyp, or is dark")
 
     def periphery(self) -> Offset:
         """As far out as it fits, in light like its own, so that this is not a test of the dark too."""

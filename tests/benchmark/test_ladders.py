@@ -7,8 +7,10 @@ import pytest
 import polyp_jax
 from polyp_jax import CannotEdit, Draw
 from polyp_jax.benchmark.variants import BUILT_IN, DEFAULT_VARIANTS, choose_recipes
+from polyp_jax.data.pixels import to_image, to_pixels
 from polyp_jax.data.synthetic import write_synthetic
-from polyp_jax.editing.geometry import moved_masks
+from polyp_jax.editing.compositing import paste
+from polyp_jax.editing.geometry import moved_masks, translated
 from polyp_jax.editing.light import to_light
 from polyp_jax.editing.scene import Scene
 from polyp_metrics import InputError, read_result
@@ -171,3 +173,13 @@ def test_the_full_suite_is_built(tmp_path, command):
         *(read_frame(image_path(each, "motion-3", frame)) for each in (bench, tmp_path / "alone"))
     )
     assert len({sample.seed for sample in alone.samples if sample.variant != "real"}) == 1
+
+
+def test_a_relocated_polyp_leaves_the_lumen_behind():
+    polyp = disc(140, 100, 14)
+    image = np.where(polyp[..., None], (220, 70, 60), np.where((COLUMNS > 140)[..., None], 20, (200, 130, 110)))
+    scene = Scene(image.astype(np.uint8), polyp, np.ones_like(polyp))
+    wall = to_pixels(np.full_like(scene.image, (200, 130, 110)))
+    canvas, mask = paste(scene, translated(scene, -80, 0), wall, 20, 14, relit=True, elsewhere=True)
+    assert cv2.absdiff(to_image(canvas), to_image(wall))[~mask].max() <= 2
+    assert to_image(canvas)[100, 60].tolist() == [220, 70, 60]

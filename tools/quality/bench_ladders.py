@@ -57,11 +57,13 @@ def measures(scene: Scene, edit: Edit | CannotEdit) -> Iterator[tuple[str, float
     yield SHARPNESS, sharpness(edit.image, edit.mask, scene.unit) / sharpness(scene.image, scene.mask, scene.unit)
 
 
-def measure_frame(editor: Editor, index: int, frame: Frame) -> dict[str, tuple[dict[str, float], Image | None]]:
+def measure_frame(
+    editor: Editor, names: list[str], index: int, frame: Frame
+) -> dict[str, tuple[dict[str, float], Image | None]]:
     """Each level's first try, whatever the checks say of it."""
     scene, found = Scene(*read_pair(frame)), {}
-    for name, plan in PLANS.items():
-        [outcome] = make_edits(editor, plan, [Draw(scene, (index,), background=index)])
+    for name in names:
+        [outcome] = make_edits(editor, PLANS[name], [Draw(scene, (index,), background=index)])
         shown = isinstance(outcome.edit, Edit) and index < 4 * SHEET_FRAMES
         found[name] = dict(measures(scene, outcome.edit)), outcome.edit.image if shown else None
     return {"real": ({}, scene.image if index < 4 * SHEET_FRAMES else None), **found}
@@ -70,12 +72,14 @@ def measure_frame(editor: Editor, index: int, frame: Frame) -> dict[str, tuple[d
 def main() -> None:
     parser = parser_with_frames(__doc__)
     parser.add_argument("--sheets", type=Path, help="write a sheet of each level here, each edit below its source")
+    parser.add_argument("--only", default="", help="only the levels whose name starts with this")
     options = parser.parse_args()
+    names = [name for name in PLANS if name.startswith(options.only)]
     frames = chosen_frames(options)
     with ThreadPoolExecutor(2) as pool:
-        results = list(pool.map(partial(measure_frame, Editor(options.model)), range(len(frames)), frames))
+        results = list(pool.map(partial(measure_frame, Editor(options.model), names), range(len(frames)), frames))
     rows = []
-    for name in PLANS:
+    for name in names:
         values = defaultdict(list)
         for key, value in (item for result in results for item in result[name][0].items()):
             values[key].append(value)
