@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from polyp_jax.adapters.detectors import load_detector as load_detector
     from polyp_jax.adapters.segmenters import load_segmenter as load_segmenter
     from polyp_jax.benchmark.augmentation import augment as augment
     from polyp_jax.benchmark.builder import build as build
@@ -36,6 +37,7 @@ _MODULES = {
     "build": ".benchmark.builder",
     "demo": ".study",
     "edit": ".editing.single",
+    "load_detector": ".adapters.detectors",
     "load_segmenter": ".adapters.segmenters",
     "predict": ".benchmark.predictor",
     "review": ".reviews.server",

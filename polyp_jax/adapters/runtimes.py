@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,11 +51,21 @@ def open_callable(function: Callable[..., Any], options: Options, source: str) -
     return Runtime("pytorch", network, replace(options, layout=options.layout or "nchw"), weights_digest(module))
 
 
-def open_onnx(path: Path, options: Options) -> Runtime:
-    """The layout, and the size where it is fixed, are read from the file."""
+@dataclass(frozen=True)
+class OnnxFile:
+    """A network with one input, of this `shape`. A side that is not fixed is not a positive number."""
+
+    network: Callable[[np.ndarray], list[np.ndarray]]
+    shape: list[Any]
+    dtype: str
+    metadata: Mapping[str, str]
+    digest: str
+
+
+def read_onnx(path: Path, purpose: str) -> OnnxFile:
     if not path.is_file():
         raise InputError(f"{path}: no such file")
-    require_extra("onnx", "an ONNX segmenter", "onnxruntime")
+    require_extra("onnx", purpose, "onnxruntime")
     import onnxruntime
 
     providers = [each for each in _ONNX_PROVIDERS if each in onnxruntime.get_available_providers()]
@@ -68,14 +78,24 @@ def open_onnx(path: Path, options: Options) -> Runtime:
         found = ", ".join(f"{each.name}: {each.type}" for each in inputs)
         raise InputError(f"{path}: must take one frame of floats or uint8, not ({found}); wrap it in a module:function")
     name, dtype = inputs[0].name, _ONNX_TYPES[inputs[0].type]
-    options = _fit_to_input(options, inputs[0].shape, path)
-    options.require(str(path))
-    if dtype == "uint8" and options.normalise != "none":
-        raise InputError(f"{path}: takes uint8, so it needs normalise=none")
     digest = hashlib.sha256(path.read_bytes())
     if (beside := path.with_name(path.name + ".data")).is_file():  # where PyTorch's exporter puts the weights
         digest.update(beside.read_bytes())
-    return Runtime("onnx", lambda pixels: session.run(None, {name: pixels.astype(dtype)}), options, digest.hexdigest())
+
+    def network(pixels: np.ndarray) -> list[np.ndarray]:
+        return session.run(None, {name: pixels.astype(dtype)})
+
+    return OnnxFile(network, inputs[0].shape, dtype, session.get_modelmeta().custom_metadata_map, digest.hexdigest())
+
+
+def open_onnx(path: Path, options: Options) -> Runtime:
+    """The layout, and the size where it is fixed, are read from the file."""
+    file = read_onnx(path, "an ONNX segmenter")
+    options = _fit_to_input(options, file.shape, path)
+    options.require(str(path))
+    if file.dtype == "uint8" and options.normalise != "none":
+        raise InputError(f"{path}: takes uint8, so it needs normalise=none")
+    return Runtime("onnx", file.network, options, file.digest)
 
 
 def _fit_to_input(options: Options, shape: list[Any], path: Path) -> Options:
