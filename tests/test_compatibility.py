@@ -14,7 +14,7 @@ from etils import epath
 import polyp_jax.cli
 import polyp_metrics.cli
 from polyp_jax import Editor, build, predict, score_review, train
-from polyp_jax.reviews.rating import Rating
+from polyp_jax.reviews.panel import Panel
 from polyp_jax.training.record import read_record
 from polyp_jax.weights.folder import STAGES, read_config, read_weights, write_weights
 from polyp_metrics import InputError, read_result, score_robustness, write_report
@@ -140,10 +140,10 @@ def test_writing_into_a_first_release_model_raises_its_version_and_keeps_the_res
 def test_a_first_release_benchmark_is_predicted_reviewed_and_reported_anew(stored):
     bench, manifest = stored / "run/benchmark", (stored / "run/benchmark/manifest.json").read_bytes()
     predict(bench, stored / "maps", segmenter=stored / "model")
-    rating = Rating(bench, "test", "curate", None)
-    _, token, cast, left = rating.state()
-    assert (cast, left) == (2, 6)
-    rating.answer(token, "reject")
+    with Panel(bench, "test", "curate") as panel:
+        rating = panel.rating("test")
+        assert (len(rating.answers), len(rating.samples)) == (2, 8)
+        rating.answer(rating.next_open(), "reject")
     page = write_report(score_robustness(bench, {"again": stored / "maps"}), stored / "run").read_text()
     assert "the diffusion editor of the first release" in page
     assert "3 of 8 edits seen, and 2 left out" in page
@@ -174,7 +174,8 @@ def test_the_files_of_version_2_open_whole(stored):
     assert now.details["provenance"]["benchmark"] == before.details["provenance"]["benchmark"]
     assert (read_manifest(bench).settings.editor, now.groups["model"]["healthy"]["n"]) == ("warp", 0)
     assert now.groups["model"]["size-20"]["drop"] == pytest.approx(before.groups["model"]["size-20"]["drop"])
-    assert Rating(bench, "test", "curate", None).state()[2:] == (1, 0)
+    with Panel(bench, "test", "curate") as panel:
+        assert (len(panel.rating("test").answers), panel.rating("test").next_open()) == (1, None)
 
 
 def test_a_new_benchmark_has_version_2(stored):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import polyp_jax
-from polyp_jax.reviews.rating import Rating
+from polyp_jax.reviews.panel import Panel
 from polyp_metrics import InputError, score_robustness, score_segmentation
 from polyp_metrics.formats.images import read_frame, write_png
 
@@ -52,10 +52,11 @@ def test_maps_serve_a_part_of_their_benchmark_and_need_no_record(build, tmp_path
 
 
 def test_a_ballot_on_other_frames_with_the_same_ids_is_refused(build, small_frames):
-    rating = Rating(first := build("first"), "a", "curate", None)
-    rating.answer(rating.state()[1], "reject")
-    assert len(Rating(build("first", limit=2), "a", "curate", None).ballot.votes) == 1  # It may grow.
+    with Panel(first := build("first"), "a", "curate") as panel:
+        panel.rating("a").answer(0, "reject")
+    with Panel(build("first", limit=2), "a", "curate") as panel:  # It may grow.
+        assert panel.rating("a").answers == {0: "reject"}
     change_a_frame(small_frames)
     shutil.copytree(first / "review", (second := build("second")) / "review")
     with pytest.raises(InputError, match=r"votes on another benchmark.*another frame"):
-        Rating(second, "a", "curate", None)
+        Panel(second, "a", "curate")

@@ -2,17 +2,14 @@
 
 import logging
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from polyp_jax.reviews.rating import Rating
+from polyp_jax.reviews.panel import Panel
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.interop.plugins import require_extra
-from polyp_metrics.storage.manifest import read_manifest
-from polyp_metrics.storage.votes import ANSWERS, Mode, ballot_path
+from polyp_metrics.storage.votes import Mode, check_mode
 
 _LOOPBACK = "127.0.0.1"
 
@@ -20,38 +17,32 @@ _LOOPBACK = "127.0.0.1"
 @plain_numbers
 def review(
     bench: str | Path,
-    rater: str,
+    rater: str | None,
     *,
     mode: Mode = "blind",
     frames: int | None = None,
+    variants: str | Sequence[str] | None = None,
     port: int = 8765,
     ready: Callable[[str], None] = lambda _: None,
 ) -> None:
-    """Serve one rater until Ctrl-C. `ready` gets the page's address; port 0 takes any that is free.
+    """Serve the page until Ctrl-C. `ready` gets its address; port 0 takes any that is free.
 
-    `frames` limits the review to that many source frames. Calling it again continues after the rater's last vote.
+    If `rater` is None, the page asks each rater for a name. `frames` limits the review to that many source frames, and
+    `variants` to those variants or ladders. Calling it again continues at the first sample that has no vote.
     """
-    bench, rater = Path(bench), " ".join(rater.split())
     require_extra("review", "the review page", "flask")
-    if mode not in ANSWERS:
-        raise InputError(f"unknown mode {mode!r}; choose from {', '.join(ANSWERS)}")
-    if not rater or (frames is not None and frames < 1):
-        raise InputError("a review needs the rater's name, and at least 1 frame")
+    check_mode(mode)
+    if frames is not None and frames < 1:
+        raise InputError("a review needs at least 1 frame")
     from werkzeug.serving import make_server
 
     from polyp_jax.reviews.app import make_app
 
-    read_manifest(bench)  # before the lock makes a folder in it
-    path = ballot_path(bench, rater, mode)
-    try:
-        with FileLock(path.with_name(f".{path.stem}.lock"), timeout=0), _listening(port) as listener:
-            app = make_app(Rating(bench, rater, mode, frames))
-            logging.getLogger("werkzeug").setLevel(logging.WARNING)
-            server = make_server(_LOOPBACK, port, app, threaded=True, fd=listener.fileno())
-            ready(f"http://{_LOOPBACK}:{listener.getsockname()[1]}/")
-            server.serve_forever()
-    except Timeout:
-        raise InputError(f"{bench}: {rater} is already reviewing it, through another command") from None
+    with Panel(Path(bench), rater, mode, frames, variants) as panel, _listening(port) as listener:
+        logging.getLogger("werkzeug").setLevel(logging.WARNING)
+        server = make_server(_LOOPBACK, port, make_app(panel), threaded=True, fd=listener.fileno())
+        ready(f"http://{_LOOPBACK}:{listener.getsockname()[1]}/")
+        server.serve_forever()
 
 
 def _listening(port: int) -> socket.socket:
