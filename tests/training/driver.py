@@ -47,8 +47,8 @@ def example(self, step, row):
     return draw(self, step, row)
 
 
-if "slice" in script:
-    os.environ["JAX_PARTITION_INDEX"] = str(script["slice"])
+if script.get("slices"):  # each process is one, as each machine of GPUs is
+    _jax.Device.slice_index = property(lambda device: device.process_index)
 if "moments" in script:
     import preemptions
 

@@ -71,9 +71,7 @@ def test_two_processes_train_as_one_does_and_each_reads_its_own_rows(ten_steps, 
 
 
 def test_two_slices_of_two_devices_train_as_one_device_does(ten_steps, assert_same_run):
-    out = ten_steps(
-        "slices", "--mesh", "fsdp", "--workers", 1, devices=2, scripts=[{"slice": 0}, {"slice": 1}], says=SLICES
-    )
+    out = ten_steps("slices", "--mesh", "fsdp", "--workers", 1, devices=2, scripts=[{"slices": True}] * 2, says=SLICES)
     assert_same_run(out)
     shardings = (out / "training/background/checkpoints/10/default/_sharding").read_text().replace("\\", "")
     assert '"shape": [2, 2]' in shardings
