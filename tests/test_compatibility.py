@@ -29,7 +29,7 @@ SHOWN_IN_THE_MANUAL = {
     "polyp_jax.training.hosts": ["join_hosts"],
     "polyp_jax.training.planning": ["plan"],
 }
-FOR_OUR_OWN_USE = {"Editor": {"make"}}
+FOR_OUR_OWN_USE = {"Editor": {"describe", "make"}}
 FOR_OUR_OWN_USE["Annotations"] = {"checked", "in_frame_order", "refuse", "require", "take"}
 
 
