@@ -9,10 +9,13 @@ import sys
 import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from polyp_jax import Editor, train
 from polyp_metrics import InputError
+from polyp_metrics.formats.annotations import Annotations
+from polyp_metrics.matching.overlaps import find_overlaps
 from polyp_metrics.storage.manifest import read_manifest
 
 STORED = Path(__file__).parent / "stored" / "1"
@@ -48,8 +51,8 @@ PAST_THE_LIMITS = {
     "XML entities": ("detect", "a.xml", f"<!DOCTYPE a [{LAUGHS}]><annotation>&e9;</annotation>", "not expanded"),
     "frame number": ("track", "a.txt", "2000000000,1,0,0,9,9\n", "beyond the limit of 1,000,000,000"),
     "objects": ("track", "a.txt", "".join(f"1,{n},0,0,9,9\n" for n in range(20_000)), "limit of 5,000 objects"),
-    "pairs": ("track", "a.txt", CROWDED, "limit of 4,000,000 overlapping pairs"),
-    "pairs, detect": ("detect", "a.txt", CROWDED, "limit of 4,000,000 overlapping pairs"),
+    "pairs": ("track", "a.txt", CROWDED, "all that fit in this process's memory"),
+    "pairs, detect": ("detect", "a.txt", CROWDED, "all that fit in this process's memory"),
     "mask size": ("track", "a.txt", "1 1 2 90000 90000 0Pa1\n", "over the limit of 64,000,000 pixels"),
 }
 
@@ -72,6 +75,13 @@ def test_input_past_a_limit_is_refused_in_512_mb(tmp_path, case):
     )
     assert ended.returncode == 2, ended.stderr
     assert cause in ended.stderr
+
+
+def test_millions_of_overlapping_pairs_are_scored_if_there_is_memory_for_them():
+    frames = np.repeat(np.arange(50), 300)
+    boxes = np.tile([[0, 0, 9, 9]], (len(frames), 1))
+    crowd = Annotations.from_arrays(frames, boxes)
+    assert len(find_overlaps(crowd, crowd, corner_areas=True).iou) == 50 * 300 * 300
 
 
 @pytest.mark.parametrize("name", ["../outside", "/tmp/outside", "..", "a\\b"])

@@ -8,12 +8,12 @@ import numpy as np
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import MAX_OBJECTS_PER_FRAME, Annotations
+from polyp_metrics.matching.memory import spare_memory
 
 EPSILON = float(np.finfo(np.float64).eps)
 MAX_PAIRS = 50_000_000
-PAIRS_ALWAYS_ALLOWED = 4_000_000
-PAIRS_FOR_EACH_OBJECT = 20
-"""Beyond what is always allowed, pairs may grow with the input, so that a small file cannot need much memory."""
+_PAIRS_THAT_ALWAYS_FIT = 500_000
+_BYTES_FOR_A_PAIR = 150  # at the peak of scoring, when all pairs of a frame are rivals
 _CANDIDATES_AT_ONCE = 100_000  # Small enough to stay in the processor's cache.
 
 
@@ -49,13 +49,14 @@ def find_overlaps(truth: Annotations, predicted: Annotations, *, corner_areas: b
         batches = _box_overlaps(truth, predicted, is_region, corner_areas)
     else:
         batches = _mask_overlaps(truth, predicted, is_region)
-    parts, total = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))], 0
-    limit = min(max(PAIRS_ALWAYS_ALLOWED, PAIRS_FOR_EACH_OBJECT * (len(truth) + len(predicted))), MAX_PAIRS)
+    parts, total, limit = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))], 0, None
     for batch in batches:
         parts.append(batch)
-        if (total := total + len(batch[0])) > limit:
+        total += len(batch[0])
+        if total > _PAIRS_THAT_ALWAYS_FIT and total > (limit := limit or _most_pairs()):
+            cause = "" if limit == MAX_PAIRS else ", which is all that fit in this process's memory"
             raise InputError(
-                f"{predicted.source}: over the limit of {limit:,} overlapping pairs in one video; "
+                f"{predicted.source}: over the limit of {limit:,} overlapping pairs in one video{cause}; "
                 "apply non-maximum suppression or a score threshold first"
             )
     return Overlaps(*map(np.concatenate, zip(*parts, strict=True)))
@@ -69,6 +70,10 @@ def frame_rows(frames: np.ndarray, frame: int) -> slice:
 def run_starts(values: np.ndarray) -> np.ndarray:
     """The positions at which a run of equal values begins."""
     return np.flatnonzero(np.concatenate([np.ones(min(1, len(values)), bool), values[1:] != values[:-1]]))
+
+
+def _most_pairs() -> int:
+    return int(min(max(spare_memory() / _BYTES_FOR_A_PAIR, _PAIRS_THAT_ALWAYS_FIT), MAX_PAIRS))
 
 
 def _box_overlaps(
