@@ -21,8 +21,10 @@ def run(tmp_path, monkeypatch, capsys):
     for name in ("mot/v.txt", "tracks/v.txt"):
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).write_text("1,1,0,0,9,9,1,-1,-1,-1\n")
+    write_png(tmp_path / "maps/b.png", np.pad(np.ones((8, 8), bool), 4), software="polyp-jax edit")
     (tmp_path / "seqinfo.ini").write_text("[Sequence]\nseqLength=1\n")
     (tmp_path / "clusters.csv").write_text("frame,cluster\na,1\nb,2\n")
+    shutil.copy(tmp_path / "clusters.csv", tmp_path / "table.csv")
     (tmp_path / "train.toml").write_text("steps = 1\n")
     (tmp_path / "far.png").rename(tmp_path / "far")
     (tmp_path / "other/b.png").unlink()
@@ -47,6 +49,10 @@ def contents(folder):
     [
         "segment gt maps --json gt/a.png",
         "segment gt maps --per-image maps/../maps/b.png",
+        "segment gt maps --by clusters.csv --json clusters.csv",
+        "detect mot tracks --by clusters.csv --froc clusters.csv",
+        "track mot tracks --by clusters.csv --json clusters.csv",
+        "table gt a=maps b=other --clusters table.csv --out .",
         "segment gt maps --compare other --json far",
         "segment gt maps --clusters clusters.csv --per-image clusters.csv",
         "segment gt maps --json new --per-image ./new",
@@ -91,7 +97,7 @@ def test_a_benchmark_and_its_clusters_are_inputs_too(run, tmp_path, line):
     "line",
     [
         "segment gt maps --json maps/scores.json --per-image maps/scores.csv",
-        "detect mot tracks --json tracks/scores.out --froc tracks/froc.out",
+        "detect mot tracks --json tracks/scores.json --froc tracks/froc.csv",
     ],
 )
 def test_a_result_may_be_kept_beside_the_inputs_and_written_again(run, line):

@@ -146,6 +146,6 @@ def _check_out(data: Path, out: Path, frames: Sequence[Frame], given: Path | Non
         raise InputError(f"{out}: the views would be mixed with the data; choose an --out outside {data}")
     for frame in frames:
         picture = out / "pictures" / f"{frame.id}.png"
-        check_not_inputs([picture], [_file_of(given, frame.id)])
+        check_not_inputs([picture], [_file_of(given, frame.id)], pictures=True)
         if picture.exists() and software_of(picture) != _SIGNATURE:
             raise InputError(f"{picture}: is not from this command, and would be overwritten; choose another --out")

@@ -34,7 +34,7 @@ def edit(
     arrays = read_image_and_mask(Path(image), Path(mask))
     view_mask = read_view_of_file(view, Path(image), arrays[1].shape)
     outputs = Path(out) / "image.png", Path(out) / "mask.png"
-    check_not_inputs(outputs, [Path(image), Path(mask), None if view is None else Path(view)])
+    check_not_inputs(outputs, [Path(image), Path(mask), None if view is None else Path(view)], pictures=True)
     for path in outputs:
         if path.exists() and software_of(path) != _SIGNATURE:
             raise InputError(f"{path}: is not from this command, and would be overwritten; choose another --out")

@@ -68,7 +68,7 @@ def test_a_wrong_option_is_explained(write, options, cause):
 
 def test_a_format_chooses_among_the_kinds_in_one_folder(write):
     write("run/labels/a.txt", "0 0.2 0.2 0.2 0.2 0.9\n")
-    files = write("gt.csv", TRUTH), write("run/predictions.json", []).parent
+    files = write("gt.csv", TRUTH), write("run/results.json", []).parent
     with pytest.raises(InputError, match="--pred-format"):
         counts(*files)
     assert counts(*files, pred_format="YOLO", frame_size=(100, 100)) == (1, 0, 1)

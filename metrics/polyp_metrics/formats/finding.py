@@ -9,7 +9,7 @@ from polyp_metrics.formats.catalogue import Kind, recognise
 from polyp_metrics.formats.names import IMAGE_FOLDERS, MASK_SUFFIXES
 from polyp_metrics.formats.reader import Side
 from polyp_metrics.formats.sample import Sample
-from polyp_metrics.storage.files import list_folder
+from polyp_metrics.storage.files import is_our_result, list_folder
 
 KINDS: dict[str, Kind] = {".xml": "xml", ".json": "json", ".txt": "text", ".csv": "text", ".tsv": "text"}
 KINDS |= dict.fromkeys(MASK_SUFFIXES, "image")
@@ -17,11 +17,13 @@ KINDS |= dict.fromkeys(MASK_SUFFIXES, "image")
 _SIDE_FILE = re.compile(
     r"(readme|licen[sc]e|pedestrian_|seqmap|dataset|predict|postprocessing).*|.*(classes|summary|_detailed|_info)"
     r"|(class|label)_names|label_?map|labels|names|train|trainval|val|valid|test|default|results|plans|notes|classification"
+    r"|(.*_)?log(_.*)?|args|config|metrics"
 )
 _UNREMARKED = {"det.txt", "labels.txt", "lesion_info.csv", "video_info.csv"}
 _SKIPPED_FOLDERS = {"img1", "imagesets", "seqmaps"}
 _FRAME_FOLDERS = frozenset({"frame", "frames", *IMAGE_FOLDERS})
 _MAX_DEPTH = 12
+_MOST_RESULTS = 20  # Up to so many files are opened to see whether an earlier run wrote them.
 
 
 def annotation_files(folder: Path, side: Side, wanted: Kind | None) -> tuple[Kind, list[Path]]:
@@ -29,7 +31,13 @@ def annotation_files(folder: Path, side: Side, wanted: Kind | None) -> tuple[Kin
     found = list(_walk(folder))
     images = [path for path, kind in found if kind == "image"]
     others = {path: kind for path, kind in found if kind != "image" and wanted in (None, kind)}
+    tables = [path for path in others if path.suffix != ".txt" and path.parent == folder]
+    if len(tables) <= _MOST_RESULTS:
+        others = {path: kind for path, kind in others.items() if path not in tables or not is_our_result(path)}
     kept = [path for path in others if path.name.lower() == "gt.txt"] or _without_side_files(others)
+    # Ultralytics' `val` may save both. Only the JSON always has the scores.
+    if (both := folder / "predictions.json") in kept and all(p == both or p.parent == folder / "labels" for p in kept):
+        kept = [both]
     masks = [] if kept or wanted not in (None, "image") else [p for p in images if not _among_frames(folder, p)]
     if not kept and not masks:
         kept = [path for path in others if path.name.lower() not in _UNREMARKED]  # Their reader says what is wrong.

@@ -11,16 +11,13 @@ from polyp_metrics.errors import InputError
 MAX_TEXT_BYTES = 2 * 2**30
 
 _PART_FILE = re.compile(r"\.[0-9a-f]{32}\.part")
-# How a `--json` result, a `--per-image` table, a `--froc` curve and a signed PNG begin.
-_OUR_RESULT = re.compile(
-    rb'\{\s*"schema": \d+,\s*"scored_by": "polyp-|name,group,dice,|threshold,fp_per_frame,'
-    rb"|\x89PNG.*Software\0polyp-jax ",
-    re.DOTALL,
-)
+# How a `--json` result, a `--per-image` table and a `--froc` curve begin, and how a signed PNG does.
+_OUR_RESULT = re.compile(rb'\{\s*"schema": \d+,\s*"scored_by": "polyp-|name,group,dice,|threshold,fp_per_frame,')
+_OUR_PICTURE = re.compile(rb"\x89PNG.*Software\0polyp-jax ", re.DOTALL)
 # Frames, class lists and the like are looked for around a folder of annotations, not only in it.
 _READ_BESIDE_INPUTS = re.compile(
-    r".*\.(bmp|jpe?g|png|tiff?|np[yz]|ini|cfg|names|ya?ml|py)|(dataset|manifest)\.json|(lesion|video)_info\.csv"
-    r"|(classes|class_names|label_names|labelmap)\.txt",
+    r".*\.(bmp|jpe?g|png|tiff?|np[yz]|ini|cfg|names|ya?ml|py)|(dataset|manifest|predictions)\.json|(lesion|video)_info\.csv"
+    r"|(classes|class_names|label_names|labelmap)\.txt|_classes\.csv|_darknet\.labels",
     re.IGNORECASE,
 )
 _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "system volume information", "@eadir"}
@@ -59,10 +56,11 @@ def remove_drafts(folder: Path) -> None:
             Path(parent, name).unlink(missing_ok=True)
 
 
-def check_not_inputs(outputs: Iterable[Path | None], inputs: Sequence[Path | None]) -> None:
+def check_not_inputs(outputs: Iterable[Path | None], inputs: Sequence[Path | None], *, pictures: bool = False) -> None:
     """Refuse an output that would replace an input, a file in an input folder, or another output.
 
     A new file may be written in an input folder, and so may the same command's result when it is run again.
+    A picture that we wrote is such a result only if the outputs are `pictures`. To a score it is an input.
     """
     wanted = [output for output in outputs if output]
     check_not_input_files(wanted, inputs)
@@ -72,7 +70,7 @@ def check_not_inputs(outputs: Iterable[Path | None], inputs: Sequence[Path | Non
             raise InputError(
                 f"{output}: is named for two outputs, and one would be overwritten; give each its own file"
             )
-        if not output.is_file() or _is_our_result(output):
+        if not output.is_file() or is_our_result(output, pictures):
             continue
         for folder in inputs:
             if folder and folder.is_dir() and _holds(folder, output):
@@ -122,9 +120,11 @@ def _place(path: Path) -> Path:
     return Path(os.path.realpath(path.parent), path.name)
 
 
-def _is_our_result(path: Path) -> bool:
+def is_our_result(path: Path, picture: bool = False) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
-        return bool(_OUR_RESULT.match(file.read(200)))
+        return bool((_OUR_PICTURE if picture else _OUR_RESULT).match(file.read(200)))
 
 
 def _holds(folder: Path, file: Path) -> bool:
