@@ -11,7 +11,7 @@ import numpy as np
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.annotations import Annotations, rows_by_group
-from polyp_metrics.formats.coco_json import Image, Named, Object, column, read_objects
+from polyp_metrics.formats.coco_json import Image, Named, Object, category_names, column, read_objects
 from polyp_metrics.formats.frame_names import clip_numbers, same_frames
 from polyp_metrics.formats.json_text import Key, decode
 from polyp_metrics.formats.names import REAL_COLON_VIDEO, FrameNames, group_and_frame, group_names
@@ -103,7 +103,7 @@ def read_coco(path: Path, side: Side) -> AnnotationFiles:
     items = data.annotations or [Object(box.id, box.bbox) for box in data.annotation or ()]
     index, keys = index_images(path, data.images, data.videos), column(items, "image_id")
     objects = read_objects(path, items, index.images, required(path, index.by_id(keys), keys), side)
-    names = {str(item.id): str(item.name or item.id) for item in data.categories}
+    names = category_names(data.categories, items)
     if objects.labels is not None:
         numbers, rows = np.unique(objects.labels, return_inverse=True)
         objects = replace(objects, labels=np.array([names.get(str(n), str(n)) for n in numbers])[rows])

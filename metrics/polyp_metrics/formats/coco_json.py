@@ -33,6 +33,7 @@ class Named(msgspec.Struct):
     id: Key
     name: Key | None = None
     fps: float | None = None
+    supercategory: Any = None
 
 
 class Encoded(msgspec.Struct):
@@ -68,6 +69,16 @@ class Object(msgspec.Struct, gc=False):
 
 def column(items: Sequence[Any], name: str) -> list[Any]:
     return list(map(attrgetter(name), items))
+
+
+def category_names(categories: Sequence[Named], objects: Sequence[Any]) -> dict[str, str]:
+    """By id. Roboflow lists the data set itself as a class 0 that no object has, and LabelMe the background."""
+    names = {str(item.id): str(item.name or item.id) for item in categories}
+    first, others = names.get("0"), [item for item in categories if str(item.id) != "0"]
+    above_all = others and all(item.supercategory == first != item.name for item in others)
+    if first and (above_all or first == "_background_") and {0, "0"}.isdisjoint(column(objects, "category_id")):
+        del names["0"]
+    return names
 
 
 def segmentation_mask(shape: Segmentation, width: float | None, height: float | None) -> rle.Rle:

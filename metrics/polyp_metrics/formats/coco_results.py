@@ -32,20 +32,15 @@ def read_results(path: Path, side: Side, by_stem: bool = False) -> AnnotationFil
         objects = read_objects(path, items, index.images, required(path, owners, keys), side)
         if rival is not None:
             _refuse_if_stems_fit_better(path, index, objects, rival)
-        # Roboflow lists a class 0 too, but no object has it.
-        used = (
-            files
-            and index.objects is not None
-            and index.objects.labels is not None
-            and numbers.get("0") in index.objects.labels.tolist()
-        )
-        if used and not side.options.pred_classes and (lower := _counted_from_one(objects, side)):
-            numbers = {name: numbers.get(number, number) for name, number in lower.items()}
+        # Roboflow's unused class 0 may share its name with a real class.
+        if files and [*numbers.values()].count(numbers.get("0", "")) == 1 and _has_class(index, numbers["0"]):
+            lower = _counted_from_one(objects, side)
+            numbers = {name: numbers.get(number, number) for name, number in lower.items()} or numbers
     else:
         names: Sequence[Key] = files or keys
         index, numbers = index_images(path, [Image(name) for name in dict.fromkeys(names)]), {}
         objects = read_objects(path, items, index.images, index.by_id(names), side)
-        if truth and truth.format == "YOLO" and files and not side.options.pred_classes:
+        if truth and truth.format == "YOLO" and files:
             numbers = _counted_from_one(objects, side)
     groups = already_read(index.divide(objects))
     return AnnotationFiles(path, RESULTS.name, groups, sparse=True, class_numbers=numbers)
@@ -94,9 +89,13 @@ def _refuse_if_stems_fit_better(path: Path, index: Index, found: Annotations, by
         )
 
 
+def _has_class(index: Index, name: str) -> bool:
+    return index.objects is not None and index.objects.labels is not None and name in index.objects.labels.tolist()
+
+
 def _counted_from_one(found: Annotations, side: Side) -> dict[str, str]:
     classes = distinct_classes(found)
-    if "0" in classes or not all(name.isdecimal() for name in classes):
+    if side.options.pred_classes or "0" in classes or not all(name.isdecimal() for name in classes):
         return {}
     side.notes.add("Ultralytics' JSON counts classes from 1 and the truth from 0, so 1 was taken off each class.")
     return {name: str(int(name) - 1) for name in classes}

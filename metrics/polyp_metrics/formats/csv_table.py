@@ -11,7 +11,7 @@ from polyp_metrics.formats.annotations import Annotations
 from polyp_metrics.formats.columns import Columns, header_columns, header_position
 from polyp_metrics.formats.mot import read_seqinfo
 from polyp_metrics.formats.names import REAL_COLON_VIDEO
-from polyp_metrics.formats.reader import FileFormat, Side
+from polyp_metrics.formats.reader import AnnotationFiles, FileFormat, Side, already_read
 from polyp_metrics.formats.table_groups import Table, sort_rows
 from polyp_metrics.formats.table_rows import (
     below_header,
@@ -25,7 +25,7 @@ from polyp_metrics.formats.text import Row, numbers, read_rows
 from polyp_metrics.formats.timeline import named_frames
 
 
-def read_csv(path: Path, side: Side) -> dict[str, Annotations]:
+def read_csv(path: Path, side: Side) -> AnnotationFiles:
     """The table's videos or data sets. A row with empty box cells lists a frame that has no objects."""
     table = _table(path, side)
     placed = sort_rows(table, side)
@@ -45,7 +45,7 @@ def read_csv(path: Path, side: Side) -> dict[str, Annotations]:
             timeline = replace(timeline, ranks=np.array([first_rows[name] for name in frames]))
         own = [frames[placed.names[k]] for k in positions]
         found[group] = read_named_frames(path, rows, table.columns, own, timeline)
-    return found
+    return AnnotationFiles(path, CSV.name, already_read(found), sparse=True, index=placed.unread)
 
 
 def _table(path: Path, side: Side) -> Table:

@@ -26,7 +26,7 @@ def read_cvat(path: Path, side: Side) -> dict[str, Annotations]:
     if tree.tag != "annotations":
         raise InputError(f"{path}: not CVAT's XML, which is inside <annotations>")
     tasks = tree.findall("meta/project/tasks/task") or tree.findall("meta/task") or tree.findall("meta/job")
-    if tree.find("image") is None:
+    if tree.find("image") is None and (tasks or tree.find("track") is not None):
         return dict(_videos(path, tree, tasks, side))
     if tree.find("track") is not None:
         raise InputError(f"{path}: has both <image> and <track>; export it for images or for video")
@@ -54,13 +54,13 @@ def _images(path: Path, images: list[Element], tasks: dict[str | None, str], sid
 
 def _videos(path: Path, tree: Element, tasks: list[Element], side: Side) -> Iterator[tuple[str, Annotations]]:
     """In a project, the frame numbers of each task go on from those of the task before it in the same subset."""
-    if len({_name(task) for task in tasks}) < max(len(tasks), 1):
-        raise InputError(f"{path}: its <meta> describes no task, or two with one name")
+    if len({_name(task) for task in tasks}) < len(tasks):
+        raise InputError(f"{path}: its <meta> describes two tasks with one name")
     tracks: dict[str | None, list[Element]] = {}
     for track in tree.iterfind("track"):
         tracks.setdefault(track.get("task_id") if len(tasks) > 1 else None, []).append(track)
     offset, subset = 0, None
-    for task in tasks:
+    for task in tasks or [tree]:
         offset, subset = offset if text_of(task, "subset") == subset else 0, text_of(task, "subset")
         timeline, end = _timeline(path, task, task if task.find("original_size") is not None else tree.find("meta"))
         frames, records = [], []
@@ -75,7 +75,12 @@ def _videos(path: Path, tree: Element, tasks: list[Element], side: Side) -> Iter
                     frames.append(frame)
                     records.append(record._replace(id=track.get("id")))
         found = gather_records(records, frames, "xyxy", timeline, path, "track")
-        found.require(timeline.positions(found.frames) >= 0, found.frames, "the task has no frame {}")
+        if timeline.numbers is not None:
+            found.require(timeline.positions(found.frames) >= 0, found.frames, "the task has no frame {}")
+        elif len(tasks) > 1:
+            raise InputError(
+                f"{path}: the task {_name(task)} has no <size>, so its frames cannot be told from the next"
+            )
         yield _name(task) if len(tasks) > 1 else "", found
         offset += end
     if tracks:
@@ -85,14 +90,11 @@ def _videos(path: Path, tree: Element, tasks: list[Element], side: Side) -> Iter
 def _timeline(path: Path, task: Element, sized: Element | None) -> tuple[Timeline, int]:
     """The task's frames, and the number after its last."""
     step = re.search(r"step\s*=\s*([1-9]\d{0,8})", text_of(task, "frame_filter") or "")
-    first, count = (
-        number(text_of(task, "start_frame") or "0", path, "<start_frame>"),
-        number(text_of(task, "size"), path, "<size>"),
-    )
+    first, count = (number(text_of(task, tag) or "0", path, f"<{tag}>") for tag in ("start_frame", "size"))
     if not (0 <= first <= MAX_LISTED_FRAMES and 0 <= count <= MAX_LISTED_FRAMES):
         raise InputError(f"{path}: a task must have from 0 to {MAX_LISTED_FRAMES:,} frames")
     numbers = int(first) + np.arange(int(count) + 1) * int(step[1] if step else 1)
-    timeline = Timeline(numbers=numbers[:-1], video=True)
+    timeline = Timeline(numbers=numbers[:-1] if count else None, video=True)
     if sized is not None and sized.find("original_size") is not None:
         size = [number(text_of(sized, f"original_size/{key}"), path, f"<{key}>") for key in ("width", "height")]
         timeline = replace(timeline, sizes=np.array(size))

@@ -38,17 +38,23 @@ class Readings:
 
 def count_hits(true_frames: np.ndarray, true_boxes: np.ndarray, frames: np.ndarray, boxes: np.ndarray) -> int:
     """How many of a sample of `boxes` have an IoU of 0.5 with a true box. It compares readings, and is no score."""
-    if not len(true_frames):
-        return 0
-    step, order = len(frames) // _MOST_ROWS + 1, np.argsort(true_frames, stable=True)
-    frames, boxes = frames[::step], boxes[::step]
+    return int((nearest_truth(true_frames, true_boxes, frames, boxes)[2] >= 0.5).sum())
+
+
+def nearest_truth(
+    true_frames: np.ndarray, true_boxes: np.ndarray, frames: np.ndarray, boxes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows of a sample of `boxes`, the row of the true box that each overlaps most, and their IoU."""
+    sample = np.arange(0, len(frames) if len(true_frames) else 0, len(frames) // _MOST_ROWS + 1)
+    frames, theirs, order = frames[sample], boxes[sample, None], np.argsort(true_frames, stable=True)
     rows = true_frames[order].searchsorted(frames)[:, None] + np.arange(_MOST_IN_A_FRAME)
     rows = order[np.minimum(rows, len(order) - 1)]
-    ours, theirs = true_boxes[rows], boxes[:, None]
+    ours = true_boxes[rows]
     far = np.minimum(ours[..., :2] + ours[..., 2:], theirs[..., :2] + theirs[..., 2:])
     shared = np.maximum(far - np.maximum(ours[..., :2], theirs[..., :2]), 0).prod(-1)
-    close = (3 * shared >= ours[..., 2:].prod(-1) + theirs[..., 2:].prod(-1)) & (shared > 0)
-    return int((close & (true_frames[rows] == frames[:, None])).any(1).sum())
+    shared *= true_frames[rows] == frames[:, None]
+    iou = shared / np.where(shared > 0, ours[..., 2:].prod(-1) + theirs[..., 2:].prod(-1) - shared, 1)
+    return sample, rows[np.arange(len(rows)), iou.argmax(1)], iou.max(1)
 
 
 def note_better_offset(pair: Pair, offset: int, notes: Notes) -> None:
@@ -73,16 +79,6 @@ def note_better_offset(pair: Pair, offset: int, notes: Notes) -> None:
             f"if it counts from 1, use --frame-offset {shift}.",
             pair.name,
         )
-
-
-def note_cvat_offset(pair: Pair, notes: Notes) -> None:
-    """For a video from CVAT, against predictions in a format whose own tools count from 1."""
-    timeline = pair.truth.timeline
-    if timeline.names is None and timeline.numbers is not None and 0 in timeline.numbers[:1]:
-        note = (
-            "CVAT counts frames from 0; if the predictions count from 1, as their format does, use --frame-offset -1."
-        )
-        notes.add(note, pair.name, len(pair.predicted) and 0 not in pair.predicted.frames)
 
 
 def _errors_by_shift(truth: Annotations, predicted: Annotations, fewest: int) -> dict[int, float]:

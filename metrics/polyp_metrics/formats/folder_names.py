@@ -1,7 +1,7 @@
 """The names that data sets and labelling tools give to their folders."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from polyp_metrics.errors import InputError
@@ -21,6 +21,8 @@ _COMPANION = re.compile(
     r"bbox.*|imagesall_positive|edge|scribble|polygon|holes|segmentation(class|object).*|edits", re.IGNORECASE
 )
 _NEGATIVE = re.compile(r"negativeonly|seq\d+_neg|sun-negative", re.IGNORECASE)
+_TRAINING_PART = re.compile(r"Tr|(?i:train(ing)?[-_ ]?(data)?(set)?)")
+_TEST_PART = re.compile(r"Ts|(?i:(test(ing)?(easy|hard)?|val(id(ation)?)?)[-_ ]?(data)?(set)?)")
 
 
 def is_mask_folder(name: str) -> bool:
@@ -39,6 +41,12 @@ def is_companion(name: str) -> bool:
 def is_negative(name: str) -> bool:
     """Whether PolypGen or SUN keeps polyp-free frames here. They have no masks."""
     return bool(_NEGATIVE.fullmatch(name))
+
+
+def training_and_test_parts(names: Collection[str]) -> tuple[str, str] | None:
+    """One of each, if these names of folders hold both."""
+    training, test = (min(filter(part.fullmatch, names), default="") for part in (_TRAINING_PART, _TEST_PART))
+    return (training, test) if training and test else None
 
 
 def mask_folders(folders: Sequence[Path], objects: bool = False) -> dict[str, Path]:

@@ -14,10 +14,14 @@ _VIDEO_TYPES = "avi|mkv|mov|mp4|mpe?g|webm|wmv"
 _VIDEO_SUFFIX = re.compile(rf"(?<=.)\.({_VIDEO_TYPES})$", re.IGNORECASE)
 _AFTER_VIDEO = re.compile(rf"([-_.]({_VIDEO_TYPES}))?([-_. ](frame|image|img))?[-_. ]*$", re.IGNORECASE)
 _LAST_NUMBER = re.compile(r"(?<![0-9])([0-9]+)[^0-9]*$")
-_ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|tiff?))*\.rf\.[0-9a-zA-Z]+$", re.IGNORECASE)
-_TAGS = re.compile(
-    r"([-_. ](mask|gt|label|seg|segmentation|pred|prediction|prob|bbox)){1,2}$|^(mask|gt|pred)[-_]", re.I
-)
+_TAG = r"(?:mask|gt|label|seg|segmentation|bbox|pred|prediction|predicted|prob|output|out|image|img|leftImg8bit)"
+_IMAGE_TYPE = r"(?:jpe?g|png|tiff?|bmp)"
+
+TAGS = re.compile(rf"^{_TAG}[-_. ]|(?:[-_. ]{_TAG}){{1,2}}$", re.IGNORECASE)
+"""What data sets and scripts add to a frame's name for its mask, its boxes or its prediction."""
+ROBOFLOW = re.compile(rf"(?:_{_IMAGE_TYPE})*\.rf\.[0-9a-z]+$", re.IGNORECASE)
+LEFTOVER = re.compile(rf"(?:_|\.{_IMAGE_TYPE})$", re.IGNORECASE)
+"""A stray `_` in PolypGen, or the frame's own suffix, as in `12.jpg.json`."""
 
 
 def is_image_file(name: str) -> bool:
@@ -80,10 +84,10 @@ def same_frames(known: Sequence[str], names: Sequence[str]) -> dict[str, str]:
 
 
 def _original(name: str) -> str:
-    return _ROBOFLOW.sub("", name) if ".rf." in name else name
+    return ROBOFLOW.sub("", name) if ".rf." in name else name
 
 
 def _plain(name: str) -> str:
-    name = name.rpartition(".")[0] if is_image_file(name) else name  # as in 12.jpg.json
-    name = _TAGS.sub("", _original(name)).replace(".", "-").replace(" ", "-")  # Roboflow writes both as dashes.
+    name = _original(LEFTOVER.sub("", TAGS.sub("", _original(LEFTOVER.sub("", name)))))
+    name = name.replace(".", "-").replace(" ", "-")  # Roboflow writes both as dashes.
     return name.lstrip("0") if name.isdigit() else name

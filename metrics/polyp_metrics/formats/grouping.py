@@ -41,7 +41,9 @@ def name_groups(
         if apart and (flat.timeline.names is not None or (predictions.sparse and not len(flat))):
             loaded = {name or video_name(truth.path): read() for name, read in truths.items()}
             return already_read(loaded), already_read(_divide(flat, _owners(flat, loaded, bool(videos)), video=False))
-    if len(truths) == len(predicted) == 1 and ("" in truths or "" in predicted):
+    if len(truths) == len(predicted) == 1 and (
+        "" in truths or "" in predicted or (not videos and _moved(truths, predicted, notes))
+    ):
         name = next(iter(truths)) or video_name(truth.path)
         return {name: truths.popitem()[1]}, {name: predicted.popitem()[1]}
     shared = video_name(truth.path) if "" in truths and "" in predicted else None
@@ -52,6 +54,19 @@ def name_groups(
                 raise InputError(f"{files.path}: holds frames both directly and in a folder of the same name")
             groups[name] = groups.pop("")
     return truths, _by_the_truths_names(predicted, truths)
+
+
+def _moved(truths: Groups, predicted: Groups, notes: Notes) -> bool:
+    """Whether both sides name the same images, and a file gives their whole path on some other machine."""
+    [ours], [theirs] = truths, predicted
+    if ours == theirs or "/" not in ours + theirs:
+        return False
+    known, found = truths[ours]().timeline, predicted[theirs]().timeline
+    shared = {*(known.names or ()), *same_frames(known.names or (), found.names or ())} & {*(found.names or ())}
+    if found.video or all(name.isdigit() for name in shared):
+        return False
+    notes.add(f"the truth's images are in {ours} and the predictions' in {theirs}; they were paired by name.")
+    return True
 
 
 def _without_video_suffixes(groups: Groups) -> dict:

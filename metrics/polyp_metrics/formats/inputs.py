@@ -11,7 +11,8 @@ from polyp_metrics.formats.alignment import align_frames
 from polyp_metrics.formats.annotations import Annotations, Pair, no_objects
 from polyp_metrics.formats.census import Census
 from polyp_metrics.formats.class_map import ClassMap
-from polyp_metrics.formats.doubts import Readings, note_better_offset, note_cvat_offset
+from polyp_metrics.formats.doubts import Readings, note_better_offset
+from polyp_metrics.formats.first_frame import offset_of_formats
 from polyp_metrics.formats.grouping import name_groups
 from polyp_metrics.formats.layout import open_annotations
 from polyp_metrics.formats.notes import Notes
@@ -19,8 +20,6 @@ from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.formats.pairing import pair_by_name
 from polyp_metrics.formats.reader import AnnotationFiles, Groups, Side
 from polyp_metrics.formats.scaling import common_scale, paint_outlines, with_image_sizes
-
-_COUNT_FROM_ONE = ("MOTChallenge", "MOTS", "YOLO", "frame-list JSON")
 
 
 @dataclass(frozen=True)
@@ -65,11 +64,16 @@ class Inputs:
         total, self._read = 0, (Census(), Census())
         if unknown := [name for name in self.options.lengths if name not in truths and name not in predictions]:
             raise InputError(f"--frames names {abridge(unknown)}, but the videos are {abridge(list(truths))}")
+        offset = self.options.frame_offset or offset_of_formats(
+            (self.truth, self.predictions), (truths, predictions), self.options, self.notes
+        )
         for name in self._names_to_score(truths, predictions):
             predicted = predictions[name]() if name in predictions else no_objects(str(self.predictions.path))
             truth = truths[name]() if name in truths else no_objects(str(self.truth.path), predicted.timeline)
             sides = self._classes.rename(truth, predicted)
-            pair = self._align(name, *sides)
+            pair = self._align(name, *sides, offset)
+            if not self.tracking:
+                self._classes.add(pair)
             for census, side, groups in zip(self._read, sides, (truths, predictions), strict=True):
                 if name in groups:
                     census.add(side, pair.truth.timeline.video)
@@ -78,7 +82,7 @@ class Inputs:
         self.notes.include(self._shared_notes)
         self._readings.check()
         if not self.tracking:
-            self._classes.check()
+            self._classes.check(self.notes)
         if not total:
             raise InputError(
                 f"{self.truth.path} and {self.predictions.path}: both are empty, so there is nothing to score"
@@ -126,8 +130,8 @@ class Inputs:
             self.notes.add(f"missing from the truth, and {'skipped' if skip_extra else 'scored as polyp-free'}.", name)
         return sorted([*pairing.found, *([] if skip_missing else missing), *([] if skip_extra else extra)])
 
-    def _align(self, name: str, truth: Annotations, predicted: Annotations) -> Pair:
-        options, notes = self.options, self.notes
+    def _align(self, name: str, truth: Annotations, predicted: Annotations, offset: int) -> Pair:
+        options, notes = replace(self.options, frame_offset=offset), self.notes
         if name in options.lengths:
             options = replace(options, n_frames=options.lengths[name], lengths={})
         truth, predicted = align_frames(name, truth, predicted, self.predictions.sparse, options, notes)
@@ -148,8 +152,6 @@ class Inputs:
             rival = common_scale(name, truth, replace(predicted, boxes=predicted.rival_boxes), options, Notes())[1]
             self._readings.add(pair.truth, pair.predicted, rival)
         note_better_offset(pair, options.frame_offset, notes)
-        if self.truth.format == "CVAT" and self.predictions.format in _COUNT_FROM_ONE and not options.frame_offset:
-            note_cvat_offset(pair, notes)
         return pair
 
     def _boxes_or_masks(self, name: str, truth: Annotations, predicted: Annotations) -> tuple[Annotations, Annotations]:

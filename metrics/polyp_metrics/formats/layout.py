@@ -101,6 +101,8 @@ def _open(path: Path, files: Sequence[Path], kind: Kind, found: Format, side: Si
     opened = _open_file(files[0], kind, found, side)
     if path.is_file() or list(opened.groups) != [""] or opened.groups[""]().timeline.names:
         return opened
+    if found.key == "cvat" and files[0].parent == path:  # An unpacked export, whose folder may have any name.
+        return replace(opened, path=path)
     return replace(opened, path=path, groups={_video_in_folder(files[0]): opened.groups[""]})
 
 

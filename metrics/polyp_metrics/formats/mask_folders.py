@@ -6,7 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.folder_names import frame_folders, is_companion, is_mask_folder, is_negative, mask_folders
+from polyp_metrics.formats.folder_names import (
+    frame_folders,
+    is_companion,
+    is_mask_folder,
+    is_negative,
+    mask_folders,
+    training_and_test_parts,
+)
 from polyp_metrics.formats.listings import Listing, by_stem
 from polyp_metrics.formats.names import ARRAY_SUFFIXES, IMAGE_SUFFIXES, MASK_FOLDERS
 from polyp_metrics.storage.manifest import MANIFEST_NAME
@@ -48,7 +55,14 @@ class MaskTree:
     @property
     def notes(self) -> list[str]:
         names = [f"{path.relative_to(self.root)}{'/' * path.is_dir()}" for path in self.left_out + self.frames_alone]
-        return [f"{self.root} also holds pictures that were not read: {abridge(sorted(names), 5)}."] if names else []
+        notes = [f"{self.root} also holds pictures that were not read: {abridge(sorted(names), 5)}."] if names else []
+        parts = training_and_test_parts({part for clip in self.clips for part in clip.parts})
+        if parts and not self._predictions:
+            notes.append(
+                f"{self.root} holds a training part ({parts[0]}) and a test part ({parts[1]}), and both were read. "
+                "To keep them apart, give a folder that holds just one."
+            )
+        return notes
 
     def _walk(self, folder: Listing, at: Clip) -> Iterator[Clip]:
         children, own = {child.path: child for child in folder.children}, self._own_files(folder)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.folder_names import is_mask_folder
+from polyp_metrics.formats.frame_names import LEFTOVER, ROBOFLOW, TAGS
 from polyp_metrics.formats.listings import by_stem
 from polyp_metrics.formats.mask_folders import Clip, MaskTree
 from polyp_metrics.formats.names import IMAGE_SUFFIXES, MASK_FOLDERS
@@ -22,11 +23,7 @@ if TYPE_CHECKING:  # Scoring boxes pairs names too, and should not wait for the 
 
 Item = TypeVar("Item")
 
-_TAG = r"(?:mask|gt|label|seg|segmentation|pred|prediction|predicted|prob|output|out|image|img)"
-_TAGS = re.compile(rf"^{_TAG}[-_. ]|(?:[-_. ]{_TAG}){{1,2}}$", re.IGNORECASE)
-# What is left of the frame's own name: a stray `_` in PolypGen, a kept suffix, Roboflow's hash, nnU-Net's channel.
-_SUFFIX = r"(?:jpe?g|png|tiff?|bmp)"
-_ENDINGS = [re.compile(rf"(?:_|\.{_SUFFIX}|_{_SUFFIX}\.rf\.\w+)$", re.IGNORECASE), re.compile(r"_0000$")]
+_NNUNET_CHANNEL = re.compile(r"_0000$")
 # ETIS-Larib names the mask of 12.tif p12.tif, and a model names its output after the frame.
 _ETIS_MASK = re.compile(r"(?:^|(?<=__))p(?!.*__)")
 
@@ -138,7 +135,7 @@ def without_tags(stems: Collection[str], files: Mapping[str, Item]) -> Mapping[s
     if not files.keys().isdisjoint(stems):
         return files
     best, ours, theirs = files, list(stems), list(files)
-    for pattern in (_TAGS, *_ENDINGS):
+    for pattern in (TAGS, LEFTOVER, ROBOFLOW, _NNUNET_CHANNEL):
         ours, theirs = ([pattern.sub("", stem) for stem in side] for side in (ours, theirs))
         bare = dict(zip(ours, stems, strict=True))
         renamed = {bare.get(key, stem): files[stem] for key, stem in zip(theirs, files, strict=True)}

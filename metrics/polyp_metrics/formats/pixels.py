@@ -128,4 +128,10 @@ def _from_picture(image: Image.Image, path: Path, lossy: bool) -> Pixels:
     indices = np.asarray(image) if image.mode == "P" else None
     if indices is not None and not levels.any():
         return Pixels(path, indices)  # Class ids saved with no colours in the palette.
+    if indices is not None and not indices.any() and red[0, 0] < 255 and _has_class_colours(image):
+        return Pixels(path, indices)  # Only the first class, which MMSegmentation's palettes do not show as black.
     return Pixels(path, levels, colours, None if colours is None else indices, lossy)
+
+
+def _has_class_colours(image: Image.Image) -> bool:
+    return bool(np.ptp(np.reshape(image.getpalette() or [0, 0, 0], (-1, 3))[1:], axis=1).any())

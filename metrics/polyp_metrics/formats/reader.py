@@ -37,7 +37,7 @@ class AnnotationFiles:
     class_numbers: Mapping[str, str] = field(default_factory=dict)
     """What the classes of these predictions are called in the truth, where the two formats prove it."""
     index: Any = None
-    """What a list of results needs in order to refer to this truth."""
+    """What predictions of the same family need to know of this truth, such as the ids that results refer to."""
     blank: bool = False
     """Whether every file is empty, so that none shows the format."""
 

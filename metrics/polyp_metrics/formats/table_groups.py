@@ -18,6 +18,7 @@ _CASE = re.compile(
     r"(procedure|colonoscopy|recording|exam|examination|study|case|patient|subject|participant|session|movie|vid)"
     r"(id|name|no|nr|num|number|code)?|pid"
 )
+_OF_THE_OBJECT = re.compile(r"name|.*(type|kind|finding|diagnos|patholog|morpholog|paris|shape|size|lesion|polyp).*")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Placed:
     videos: bool
     keep_order: bool
     """Whether the groups are patients within one set of images, whose order decides ties between equal scores."""
+    unread: Mapping[str, bool]
+    """For each column of words that was not read, whether it divides the rows of a frame."""
 
 
 def sort_rows(table: Table, side: Side) -> Placed:
@@ -75,8 +78,9 @@ def sort_rows(table: Table, side: Side) -> Placed:
             used.add(case)
     if "video" not in table.columns and len(set(groups)) == 1 and not by_name and _pairs_unnamed(side):
         groups = [""] * len(groups)
-    _check_unknown(table, side, list(zip(groups, frames, strict=True)), used, one_video=not by_name and len(used) < 3)
-    return Placed(groups, frames if by_name else None, video is not None, video is None and len(used) > 2)
+    places = list(zip(groups, frames, strict=True))
+    unread = _check_unknown(table, side, places, used, one_video=not by_name and len(used) < 3)
+    return Placed(groups, frames if by_name else None, video is not None, video is None and len(used) > 2, unread)
 
 
 def _video_and_frame(table: Table, side: Side) -> tuple[int | None, int, bool]:
@@ -107,28 +111,43 @@ def _video_and_frame(table: Table, side: Side) -> tuple[int | None, int, bool]:
 
 def _check_unknown(
     table: Table, side: Side, frames: Sequence[Hashable], used: Collection[int | None], one_video: bool
-) -> None:
-    """Refuse a column after which the frames start again, and remark on any other that may name a video."""
+) -> dict[str, bool]:
+    """Refuse a column that seems to name a video, and remark on any other that may. Returns `Placed.unread`."""
     unknown = {name: k for name, k in table.unknown.items() if k not in used}
-    doubtful = list(unknown) if one_video and None in used else []
+    doubtful, unread = list(unknown) if one_video and None in used else [], {}
+    of_truth = side.truth.index if side.truth and side.truth.format == "CSV" and side.truth.index else {}
     for name, position in unknown.items():
-        values = table.column(position)
-        if not _differ(frames, values) or any("." in value and is_number(value) for value in values[:20]):
+        values, key = table.column(position), spelling(name)
+        if any("." in value and is_number(value) for value in values[:20]):
             continue
-        blocks = sum(1 for _ in groupby(values))
-        again = blocks == len(set(values)) < len(values) and sum(1 for _ in groupby(frames)) > len(set(frames))
-        # A table may be sorted by class, with the class's name in a column of its own.
-        if again and ("label" not in table.columns or _differ(table.column(table.columns["label"]), values)):
+        # A table may have the class's name in a column of its own, and be sorted by it.
+        of_class = "label" in table.columns and not _differ(table.column(table.columns["label"]), values)
+        divides = _differ(frames, values)
+        if not (of_class or _OF_THE_OBJECT.fullmatch(key) or all(map(is_number, values[:20]))):
+            unread[key] = divides
+        if key in unread and key in of_truth and (divides or of_truth[key]):
+            raise InputError(
+                f"{table.path}: both sides have the column {name!r}, and a frame comes under several of its values. "
+                f"If it names the video or patient, pass --gt-columns 'video={name}' --pred-columns 'video={name}'; "
+                f"if not, --pred-columns 'skip={name}'"
+            )
+        if divides and not of_class and _frames_start_again(frames, values):
             raise InputError(
                 f"{table.path}: the same frames come again under each value of the column {name!r}. If it names the "
                 f"video or patient, pass {side.flag}-columns 'video={name}'; if not, {side.flag}-columns 'skip={name}'"
             )
-        doubtful += [name] * (name not in doubtful)
+        doubtful += [name] * (divides and name not in doubtful)
     if doubtful:
         side.notes.add(
             f"{table.path.name}: was read without the columns {abridge(doubtful)}; if one names the video or patient, "
             f"pass {side.flag}-columns video=NAME."
         )
+    return unread
+
+
+def _frames_start_again(frames: Sequence[Hashable], values: Sequence[str]) -> bool:
+    blocks = sum(1 for _ in groupby(values))
+    return blocks == len(set(values)) < len(values) and sum(1 for _ in groupby(frames)) > len(set(frames))
 
 
 def _differ(keys: Sequence[Hashable], values: Sequence[str]) -> bool:

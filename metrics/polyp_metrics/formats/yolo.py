@@ -160,7 +160,7 @@ def _with_rival(found: Annotations, table: np.ndarray, side: Side) -> Annotation
             f"as in {side.flag}-columns class,id,cx,cy,w,h"
         )
     if width > 6:
-        return found
+        return _with_keypoint_rival(found, table)
     usual = "class,cx,cy,w,h" + extra * (width == 6)
     if (table[:, 3:5] > table[:, 1:3]).all():
         corners = usual.replace("cx,cy,w,h", "x1,y1,x2,y2")
@@ -170,6 +170,15 @@ def _with_rival(found: Annotations, table: np.ndarray, side: Side) -> Annotation
     if found.scores is None or not theirs or theirs < min(0.8, ours):
         return found
     return replace(found, rival_boxes=rival, readings=(usual, "class,score,cx,cy,w,h"))
+
+
+def _with_keypoint_rival(found: Annotations, table: np.ndarray) -> Annotations:
+    """A pose model writes points after its box, and they lie in it. The points of a polygon seldom look so."""
+    if np.mean((np.abs(table[:, 5:7] - table[:, 1:3]) <= table[:, 3:5] / 2 + 0.02).all(1)) < 0.5:
+        return found
+    ends = ",score" * (found.scores is not None) + ",id" * (found.ids is not None)
+    pose = "class,cx,cy,w,h" + ",-" * (table.shape[1] - 5 - ends.count(",")) + ends
+    return replace(found, rival_boxes=to_xywh(np.abs(table[:, 1:5]), "cxcywh"), readings=(f"class,polygon{ends}", pose))
 
 
 def _is_yolo(sample: Sample) -> bool:

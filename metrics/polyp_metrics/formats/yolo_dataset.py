@@ -11,7 +11,7 @@ from polyp_metrics.formats.frame_names import is_image_file
 from polyp_metrics.formats.timeline import Size
 from polyp_metrics.storage.files import list_folder, read_text
 
-_NAME_FILES = ("data.yaml", "dataset.yaml", "obj.names", "classes.txt")
+_NAME_FILES = ("data.yaml", "dataset.yaml", "obj.names", "classes.txt", "_darknet.labels")
 _TURNED = (5, 6, 7, 8)  # The EXIF orientations that swap width and height.
 
 
@@ -34,9 +34,8 @@ def unlabelled_images(labels: Sequence[Path]) -> list[Path]:
     stems: dict[Path, set[str]] = {}
     for path in labels:
         stems.setdefault(path.parent, set()).add(path.stem)
-    return [
-        folder / image.name for folder in stems for stem, image in _images(folder).items() if stem not in stems[folder]
-    ]
+    images = ((folder, stem, image) for folder in stems for stem, image in (_images(folder) or _listed(folder)).items())
+    return [folder / image.name for folder, stem, image in images if stem not in stems[folder]]
 
 
 def measurer(labels: Mapping[str, Path]) -> Callable[[Sequence[str]], list[Size]]:
@@ -86,6 +85,15 @@ def _images(label_folder: Path) -> dict[str, Path]:
     if not any(map(is_image_file, os.listdir(folder))):
         return {}
     return {path.stem: path for path in list_folder(folder) if is_image_file(path.name)}
+
+
+def _listed(label_folder: Path) -> dict[str, Path]:
+    """CVAT can export `labels/train/` without the images, and with `train.txt` for a list of them."""
+    folder = label_folder.absolute()
+    if folder.parent.name != "labels" or not (listing := folder.parent.parent / f"{folder.name}.txt").is_file():
+        return {}
+    paths = (Path(line.strip().replace("\\", "/")) for line in read_text(listing).split("\n"))
+    return {path.stem: path for path in paths if is_image_file(path.name) and path.parent.name == folder.name}
 
 
 def _size(path: Path) -> Size:

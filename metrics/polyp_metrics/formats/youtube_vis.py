@@ -9,13 +9,13 @@ import numpy as np
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats import rle
 from polyp_metrics.formats.annotations import Annotations
-from polyp_metrics.formats.coco_json import Named, Segmentation, segmentation_mask
+from polyp_metrics.formats.coco_json import Named, Segmentation, category_names, segmentation_mask
 from polyp_metrics.formats.json_text import Key, Positive, Whole, as_label, decode
 from polyp_metrics.formats.names import group_and_frame
 from polyp_metrics.formats.reader import AnnotationFiles, FileFormat, Side, already_read
 from polyp_metrics.formats.records import Record, gather_records
 from polyp_metrics.formats.sample import Sample
-from polyp_metrics.formats.timeline import Timeline
+from polyp_metrics.formats.timeline import MAX_LISTED_FRAMES, Timeline
 
 _NAME = "YouTube-VIS"
 Videos = Mapping[str, tuple[str, Timeline]]
@@ -24,7 +24,8 @@ Videos = Mapping[str, tuple[str, Timeline]]
 
 class _Video(msgspec.Struct):
     id: Key
-    file_names: list[str]
+    file_names: list[str] = []
+    length: Whole | None = None
     width: Positive | None = None
     height: Positive | None = None
 
@@ -51,10 +52,7 @@ def read_youtube_vis(path: Path, side: Side) -> AnnotationFiles:
     """Frames count from 1. Results refer to the truth's videos by id, and against other truth by name."""
     if not Sample(path).is_list:
         data = decode(path, _DataSet, _NAME)
-        videos, names = (
-            _videos(path, data.videos),
-            {str(item.id): str(item.name or item.id) for item in data.categories},
-        )
+        videos, names = _videos(path, data.videos), category_names(data.categories, data.annotations)
         groups = already_read(_objects(path, data.annotations, videos, names, side))
         return AnnotationFiles(path, _NAME, groups, class_names=names, index=videos)
     tracks = decode(path, list[_Track], f"{_NAME} results")
@@ -73,7 +71,9 @@ def _videos(path: Path, videos: Sequence[_Video]) -> Videos:
     for video, folder in zip(videos, folders, strict=True):
         names = [group_and_frame(name)[1] for name in video.file_names]
         size = np.array([video.width or 0.0, video.height or 0.0])
-        timeline = Timeline(numbers=np.arange(1, len(names) + 1), names=names, sizes=size, video=True)
+        if not 0 <= (length := len(names) or video.length or 0) <= MAX_LISTED_FRAMES:
+            raise InputError(f"{path}: a video must have from 0 to {MAX_LISTED_FRAMES:,} frames")
+        timeline = Timeline(numbers=np.arange(1, length + 1), names=names or None, sizes=size, video=True)
         found[str(video.id)] = folder if named else str(video.id), timeline
     if len(found) < len(videos):
         raise InputError(f"{path}: two videos have one id")
