@@ -28,10 +28,15 @@ for command in (demo, run, build, predict, edit, sweep, view, review, augment, t
 app.add_typer(convert)
 
 
+@app.callback()
+def _prepare(context: typer.Context) -> None:
+    if context.invoked_subcommand != "train":  # whose many threads, on a large host, should not share one heap
+        reuse_freed_memory()
+
+
 def main() -> None:
     # JAX reads this when it is imported, and keeps compiled programs there from one command to the next.
     cache = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(cache) / "polyp-jax"))
-    reuse_freed_memory()
     with exit_on_bad_input():
         app()

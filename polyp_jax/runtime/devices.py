@@ -15,8 +15,9 @@ import jax.numpy as jnp
 _PEAK_TFLOPS = {
     "TPU v4": 275,
     "TPU v5 lite": 197,
+    "TPU v5e": 197,
     "TPU v5": 459,
-    "TPU v6 lite": 918,
+    "TPU v6": 918,
     "NVIDIA A100": 312,
     "NVIDIA H100 80GB HBM3": 989,
     "NVIDIA H200 NVL": 835,
