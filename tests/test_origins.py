@@ -7,7 +7,7 @@ import pytest
 
 import polyp_jax
 from polyp_jax.reviews.panel import Panel
-from polyp_metrics import InputError, score_robustness, score_segmentation
+from polyp_metrics import InputError, score_detection, score_robustness, score_segmentation
 from polyp_metrics.formats.images import read_frame, write_png
 
 
@@ -39,8 +39,9 @@ def test_maps_for_another_benchmark_are_refused(build, small_frames, tmp_path, c
     second = build("second", seed=int(change == "seed"))
     with pytest.raises(InputError, match=f"another benchmark.*another {change}"):
         score_robustness(second, {"m": maps})
-    with pytest.raises(InputError, match=f"another benchmark.*another {change}"):
-        score_segmentation(second / "size-10/masks", maps / "size-10")
+    for score in (score_segmentation, score_detection):
+        with pytest.raises(InputError, match=f"another benchmark.*another {change}"):
+            score(second / "size-10/masks", maps / "size-10")
 
 
 def test_maps_serve_a_part_of_their_benchmark_and_need_no_record(build, tmp_path):

@@ -193,6 +193,24 @@ def test_a_polyp_free_mask_has_only_the_first_colour_of_mmsegmentations_palette(
     assert [summary[key] for key in ("dice", "n_polyp")] == pytest.approx([(2 + 1800 / 2200) / 3, 3])
 
 
+def test_a_white_prediction_is_blank_among_colours_painted_on_white(tmp_path):
+    folders = masks(tmp_path / "gt", TRUTH), masks(tmp_path / "pred", TRUTH, [255, 255, 255, 255, 0, 0, 255, 0, 0])
+    for path in folders[1].iterdir():
+        Image.open(path).convert("RGB").save(path)
+    summary = score_segmentation(*folders).summary
+    assert (summary["dice"], summary["fpr"], score_detection(*folders).summary["fp"]) == (1, 0, 0)
+
+
+def test_a_background_of_class_1_is_not_taken_for_a_polyp(tmp_path):
+    folders = masks(tmp_path / "gt", TRUTH), masks(tmp_path / "pred", TRUTH)
+    for path in folders[0].iterdir():
+        Image.open(path).point(lambda level: level + 1).save(path)
+    with pytest.raises(InputError, match="1=background"):
+        score_segmentation(*folders)
+    summary = score_segmentation(*folders, gt_values="1=background").summary
+    assert (summary["dice"], summary["n_polyp"]) == (1, 3)
+
+
 def test_a_log_beside_masks_is_no_annotation(write, tmp_path):
     folders = masks(tmp_path / "gt", TRUTH), masks(tmp_path / "pred", FOUND)
     write("pred/training_log_2024_1_5.txt", "Epoch 0\n")

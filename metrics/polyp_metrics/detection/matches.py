@@ -72,7 +72,7 @@ def match_pair(pair: Pair, protocol: DetectionProtocol, notes: Notes) -> Matches
     scores = np.ones(len(predicted)) if predicted.scores is None else predicted.scores
     order = np.lexsort((-scores, predicted.frames))
     predicted, scores = predicted.take(order), scores[order]
-    overlaps = find_overlaps(truth, predicted, corner_areas=False)
+    overlaps = find_overlaps(truth, predicted, corner_areas=False, bytes_for_a_pair=90)
     is_region = np.zeros(len(truth), bool) if truth.ignored is None else truth.ignored
     counted = _within_areas(object_areas(truth, stated=True), truth.timeline) & ~is_region[:, None]
     in_range = _within_areas(object_areas(predicted, stated=False), truth.timeline)

@@ -10,7 +10,7 @@ from typing import IO
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, TiffImagePlugin, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 
 from polyp_metrics.errors import InputError
@@ -40,13 +40,13 @@ def decode(path: Path) -> Image.Image | np.ndarray:
     """
     with _opened(path) as file:
         if planes := _deep_planes(file):
-            return np.dstack([_loaded(_image(plane)) for plane in planes])
+            return np.dstack([np.asarray(_loaded(_image(plane))) for plane in planes])
         image = _image(file)
         if image.format == "TIFF" and len(pages := _pages(image)) > 1:
             return np.dstack(pages)
         deep_colour = image.mode in ("RGB", "RGBA") and any(";16" in str(tile.args) for tile in image.tile)
-        image = _loaded(image)
-        return _deep_colour(path) if deep_colour else image
+        loaded = _loaded(image)
+        return _deep_colour(path) if deep_colour else loaded
 
 
 def shape_of(path: Path) -> tuple[int, int]:
@@ -55,7 +55,8 @@ def shape_of(path: Path) -> tuple[int, int]:
         if file.read(2) == b"\xff\xd8":
             image = _image(file)
             return image.size if image.getexif().get(Tag.Orientation) in (5, 6, 7, 8) else image.size[::-1]
-    return np.shape(decode(path))[:2]
+    height, width = np.asarray(decode(path)).shape[:2]
+    return height, width
 
 
 @contextmanager
@@ -75,7 +76,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
         raise InputError(f"{path}: cannot read the image: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _image(file: IO[bytes]) -> Image.Image:
+def _image(file: IO[bytes]) -> ImageFile.ImageFile:
     image = Image.open(file, formats=_FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.catalogue import Kind, recognise
+from polyp_metrics.formats.listings import Listing
 from polyp_metrics.formats.names import IMAGE_FOLDERS, MASK_SUFFIXES
 from polyp_metrics.formats.reader import Side
 from polyp_metrics.formats.sample import Sample
-from polyp_metrics.storage.files import is_our_result, list_folder
+from polyp_metrics.storage.files import is_our_result
 
 KINDS: dict[str, Kind] = {".xml": "xml", ".json": "json", ".txt": "text", ".csv": "text", ".tsv": "text"}
 KINDS |= dict.fromkeys(MASK_SUFFIXES, "image")
@@ -22,13 +23,12 @@ _SIDE_FILE = re.compile(
 _UNREMARKED = {"det.txt", "labels.txt", "lesion_info.csv", "video_info.csv"}
 _SKIPPED_FOLDERS = {"img1", "imagesets", "seqmaps"}
 _FRAME_FOLDERS = frozenset({"frame", "frames", *IMAGE_FOLDERS})
-_MAX_DEPTH = 12
 _MOST_RESULTS = 20  # Up to so many files are opened to see whether an earlier run wrote them.
 
 
 def annotation_files(folder: Path, side: Side, wanted: Kind | None) -> tuple[Kind, list[Path]]:
     """The files of the `wanted` kind, or of the only kind there is. Images are masks only if there is nothing else."""
-    found = list(_walk(folder))
+    found = list(_walk(Listing(folder, 0)))
     images = [path for path, kind in found if kind == "image"]
     others = {path: kind for path, kind in found if kind != "image" and wanted in (None, kind)}
     tables = [path for path in others if path.suffix != ".txt" and path.parent == folder]
@@ -53,15 +53,13 @@ def annotation_files(folder: Path, side: Side, wanted: Kind | None) -> tuple[Kin
     return next(iter(kinds), "image"), kept or masks
 
 
-def _walk(folder: Path, depth: int = 0) -> Iterator[tuple[Path, Kind]]:
-    if depth > _MAX_DEPTH:
-        raise InputError(f"{folder}: folders are nested more than {_MAX_DEPTH} deep, or a link loops")
-    for path in list_folder(folder):
+def _walk(folder: Listing) -> Iterator[tuple[Path, Kind]]:
+    for path in folder.entries:
         if not path.is_dir():
             if kind := KINDS.get(path.suffix.lower()):
                 yield path, kind
         elif path.name.lower() not in _SKIPPED_FOLDERS:
-            yield from _walk(path, depth + 1)
+            yield from _walk(Listing(path, folder.depth + 1))
 
 
 def _without_side_files(files: Mapping[Path, Kind]) -> list[Path]:

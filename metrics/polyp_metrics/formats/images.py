@@ -95,7 +95,7 @@ def is_painted(pixels: Pixels) -> bool:
         return True
     count = np.count_nonzero(np.bincount(pixels.levels.ravel()))
     if not pixels.lossy and count <= MAX_CLASS_ID:
-        return count <= 2 or pixels.levels.min() == 0
+        return bool(count <= 2 or pixels.levels.min() == 0)
     # A dark colour would fall below the threshold.
     dark = (0 < max(value.colour or BLACK) < 200 for value in soft_areas(pixels).values)
     return pixels.lossy and pixels.levels.min() <= JPEG_NOISE and any(dark)

@@ -23,18 +23,18 @@ class Listing:
         self.path, self.depth = path, depth
 
     @cached_property
-    def _entries(self) -> list[Path]:
+    def entries(self) -> list[Path]:
         return list_folder(self.path)
 
     @cached_property
     def pictures(self) -> list[Path]:
         """A folder may be called after its video or its frame, suffix and all. One look shows that."""
-        named = _with_suffix(self._entries, MASK_SUFFIXES)
+        named = _with_suffix(self.entries, MASK_SUFFIXES)
         return [path for path in named if not path.is_dir()] if named and named[0].is_dir() else named
 
     @cached_property
     def children(self) -> list["Listing"]:
-        others = set(self._entries).difference(self.pictures)
+        others = set(self.entries).difference(self.pictures)
         return [Listing(path, self.depth + 1) for path in sorted(others) if path.is_dir()]
 
     @cached_property
@@ -43,8 +43,8 @@ class Listing:
 
     @cached_property
     def unreadable(self) -> list[Path]:
-        others = len(self._entries) > len(self.pictures)
-        return [path for path in self._entries if _UNREADABLE.search(path.name)] if others else []
+        others = len(self.entries) > len(self.pictures)
+        return [path for path in self.entries if _UNREADABLE.search(path.name)] if others else []
 
 
 def by_stem(paths: Iterable[Path]) -> dict[str, Path]:

@@ -14,10 +14,10 @@ from polyp_metrics.formats.labels import PLAIN, Labels, label_pixels
 from polyp_metrics.formats.mask_folders import Clip, MaskTree
 from polyp_metrics.formats.mask_reader import MaskReader
 from polyp_metrics.formats.mask_values import holds_objects
-from polyp_metrics.formats.pairing import images_by_stem, without_tags
+from polyp_metrics.formats.pairing import check_same_benchmark, images_by_stem, without_tags
 from polyp_metrics.formats.pixels import read_pixels
 from polyp_metrics.formats.prediction_kinds import states_labels
-from polyp_metrics.formats.predictions import SAY_WHICH, Scale, full_scale, is_stray, white_of
+from polyp_metrics.formats.predictions import SAY_WHICH, Scale, blank_if_paper, full_scale, is_stray, white_of
 from polyp_metrics.formats.reader import FrameFiles, Side
 from polyp_metrics.formats.records import Record
 from polyp_metrics.formats.regions import Regions, connected_regions, measured, regions_of_each_value
@@ -79,7 +79,7 @@ class MaskImages:
         pixels = read_pixels(path)
         if is_painted(pixels) or (self.scale.white == 1 and pixels.levels.dtype.kind == "u" and not pixels.lossy):
             return label_pixels(pixels, self.reader.values_for(path.parent))
-        levels = map_of(pixels)
+        levels = blank_if_paper(map_of(pixels), self.scale)
         if is_stray(levels, levels.max(), self.scale):
             raise InputError(f"{path}: holds only low levels such as 1, but other files hold 0 and 255; {SAY_WHICH}")
         return levels, white_of(path, levels, self.scale)
@@ -120,6 +120,8 @@ class MaskImages:
 
 def find_mask_images(path: Path, side: Side) -> MaskImages:
     names, polyp_free = {path: path.name}, set[Path]()
+    if side.truth:
+        check_same_benchmark(side.truth.path, path)
     if path.is_dir():
         tree = MaskTree(path, predictions=side.truth is not None, objects=True)
         names = {

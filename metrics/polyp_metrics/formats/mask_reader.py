@@ -64,14 +64,14 @@ class MaskReader:
         pixels = pixels_of_array(array, name)
         labels, levels = label_pixels(pixels, self.stated), pixels.levels
         if levels.dtype.kind == "f":
-            soft = np.any(np.abs(levels - np.rint(levels)) > 0.1)
+            soft = bool(np.any(np.abs(levels - np.rint(levels)) > 0.1))
         else:
             middling = count_middling(levels)
             soft = (
                 labels.white == PLAIN
                 and not labels.remarks
                 and pixels.colours is None
-                and middling > np.count_nonzero(labels.ids) / 2
+                and middling > int(np.count_nonzero(labels.ids)) / 2
             )
         if soft:
             raise InputError(
@@ -157,4 +157,4 @@ def _is_inverted(white: np.ndarray) -> bool:
     """White all along the border, and mostly white, with a black area inside."""
     if not (white[0].all() and white[-1].all() and white[:, 0].all() and white[:, -1].all()):
         return False
-    return np.count_nonzero(white) > white.size / 2 and not cv2.dilate(white, np.ones((3, 3), np.uint8)).all()
+    return bool(np.count_nonzero(white) > white.size / 2) and not cv2.dilate(white, np.ones((3, 3), np.uint8)).all()

@@ -38,6 +38,11 @@ def apply_rule(pixels: Pixels, known: tuple[Colour, ...] = ()) -> Roles:
     if pixels.lossy and 0 < levels.max() <= 2:
         raise InputError(f"{pixels.source}: JPEG does not preserve a mask of 0 and 1; save it as PNG")
     exact = None if pixels.lossy else exact_areas(pixels)
+    if exact and pixels.colours is None and _counts_from_one(exact):
+        raise InputError(
+            f"{pixels.source}: holds class ids but no 0, and 1 lies all around; say 1=background or 1=polyp as the "
+            "meaning of its values, as in --gt-values"
+        )
     if exact and (reading := _of_greys(exact) if pixels.colours is None else _of_colours(exact)):
         return reading
     peak = int(levels.max())
@@ -79,6 +84,13 @@ def _of_floats(pixels: Pixels) -> Roles:
     if pixels.indices is None:
         return _above(pixels.levels, 0.5 if peak <= 1 else 128 if 128 < peak <= 255 else peak / 2)
     return apply_rule(Pixels(pixels.source, pixels.indices * (pixels.levels > 0.5)))
+
+
+def _counts_from_one(areas: Areas) -> bool:
+    """Whether the background may be class 1, as in sets that keep 0 for pixels with no label."""
+    numbers = [value.number or 0 for value in areas.values]
+    ids = len(numbers) > 1 and numbers[0] == 1 and numbers[-1] <= MAX_CLASS_ID
+    return bool(ids and areas.border_sizes[0] > areas.border_sizes.sum() / 2 and areas.inner_sizes[1:].any())
 
 
 def _of_greys(areas: Areas) -> Roles | None:

@@ -90,9 +90,7 @@ def pair_files(
     check_policy("missing", missing)
     if truth.is_file() and prediction.is_file():
         return MasksToScore((MaskFiles(truth.stem, truth.stem, truth, prediction, truth.stem),))
-    # A benchmark, or one of its variants, may be scored like any other folder.
-    for folder, bench in product((prediction, prediction.resolve().parent), (truth, *truth.resolve().parents[:2])):
-        check_made_for(folder, bench)
+    check_same_benchmark(truth, prediction)
     masks, maps = MaskTree(truth), MaskTree(prediction, predictions=True)
     if not masks.clips or not maps.clips:
         empty = maps if masks.clips else masks
@@ -123,6 +121,12 @@ def pair_files(
         notes.append(f"{problem} and were {'skipped' if missing == 'skip' else 'scored as empty'}: {abridge(absent)}.")
     scored = tuple(pair for pair in pairs if pair.prediction or missing == "empty")
     return MasksToScore(scored, absent, tuple(notes))
+
+
+def check_same_benchmark(truth: Path, prediction: Path) -> None:
+    """A benchmark, or one of its variants, may be scored like any other folder, but not with maps of another."""
+    for folder, bench in product((prediction, prediction.resolve().parent), (truth, *truth.resolve().parents[:2])):
+        check_made_for(folder, bench)
 
 
 def images_by_stem(folder: Path) -> dict[str, Path]:

@@ -13,10 +13,12 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.images import describe_size, read_map
 from polyp_metrics.formats.labels import label_pixels
 from polyp_metrics.formats.mask_reader import MaskReader
+from polyp_metrics.formats.mask_rule import is_on_white
 from polyp_metrics.formats.pixels import MAX_CLASS_ID, Pixels, read_pixels
 from polyp_metrics.formats.prediction_kinds import OPTION, Kind, has_void, kind_of, states_labels
 
 _MIN_MAPS_FOR_HINT = _FILES_SAMPLED = 5
+_FILES_ASKED = 40
 SAY_WHICH = f"say {OPTION} labels or {OPTION} map"
 
 
@@ -36,9 +38,15 @@ class Scale:
         for levels in map(read_map, self.paths[:_FILES_SAMPLED]):
             if levels.dtype != np.uint8 or np.count_nonzero(counts := np.bincount(levels[::2, ::2].ravel())) > 8:
                 return False
-            if len(counts) == 256 and counts[MAX_CLASS_ID + 1 : 128].any():
+            if len(counts) > 128 and counts[MAX_CLASS_ID + 1 : 128].any():
                 return bool(label_pixels(Pixels("", levels)).polyp[levels < 128].any())
         return False
+
+    @cached_property
+    def is_on_white(self) -> bool:
+        """Whether these files are painted on white. It is asked only when some file is all white."""
+        sample = self.paths[:: len(self.paths) // _FILES_ASKED + 1]
+        return any(is_on_white(read_pixels(path)) for path in sample)
 
     @cached_property
     def has_maps(self) -> bool:
@@ -90,7 +98,13 @@ def read_levels(path: Path, scale: Scale) -> tuple[np.ndarray, int]:
         values = scale.reader.values_for(path.parent)
         polyp = label_pixels(read_pixels(path), values).polyp if values or levels.max() > MAX_CLASS_ID else levels > 0
         return polyp.view(np.uint8), 1
-    return levels, white_of(path, levels, scale)
+    return blank_if_paper(levels, scale), white_of(path, levels, scale)
+
+
+def blank_if_paper(levels: np.ndarray, scale: Scale) -> np.ndarray:
+    """Among colours painted on white, a file that is all white has no polyp."""
+    paper = levels[0, 0] == 255 and levels.min() == 255 and scale.is_on_white
+    return np.zeros_like(levels) if paper else levels
 
 
 def white_of(path: Path, levels: np.ndarray, scale: Scale) -> int:

@@ -13,7 +13,6 @@ from polyp_metrics.matching.memory import spare_memory
 EPSILON = float(np.finfo(np.float64).eps)
 MAX_PAIRS = 50_000_000
 _PAIRS_THAT_ALWAYS_FIT = 500_000
-_BYTES_FOR_A_PAIR = 150  # at the peak of scoring, when all pairs of a frame are rivals
 _CANDIDATES_AT_ONCE = 100_000  # Small enough to stay in the processor's cache.
 
 
@@ -29,13 +28,17 @@ class Overlaps:
         return type(self)(self.truth[pairs], self.predicted[pairs], self.iou[pairs])
 
 
-def find_overlaps(truth: Annotations, predicted: Annotations, *, corner_areas: bool) -> Overlaps:
+def find_overlaps(
+    truth: Annotations, predicted: Annotations, *, corner_areas: bool, bytes_for_a_pair: int = 170
+) -> Overlaps:
     """Overlaps by mask if both sides have masks, else by box. Both sides must be in frame order.
 
     Against an ignore region, the overlap is the share of the prediction that lies inside it.
 
     TrackEval takes a box's area from its corners (`corner_areas`) and COCO from its width and height. The two differ
     in the last bit, which decides a pair whose IoU is exactly at a threshold.
+
+    `bytes_for_a_pair` is what the caller needs at its peak. The default is what tracking needs if all pairs are rivals.
     """
     if not len(truth) or not len(predicted):
         return Overlaps(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))
@@ -53,7 +56,7 @@ def find_overlaps(truth: Annotations, predicted: Annotations, *, corner_areas: b
     for batch in batches:
         parts.append(batch)
         total += len(batch[0])
-        if total > _PAIRS_THAT_ALWAYS_FIT and total > (limit := limit or _most_pairs()):
+        if total > _PAIRS_THAT_ALWAYS_FIT and total > (limit := limit or _most_pairs(bytes_for_a_pair)):
             cause = "" if limit == MAX_PAIRS else ", which is all that fit in this process's memory"
             raise InputError(
                 f"{predicted.source}: over the limit of {limit:,} overlapping pairs in one video{cause}; "
@@ -72,8 +75,8 @@ def run_starts(values: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.concatenate([np.ones(min(1, len(values)), bool), values[1:] != values[:-1]]))
 
 
-def _most_pairs() -> int:
-    return int(min(max(spare_memory() / _BYTES_FOR_A_PAIR, _PAIRS_THAT_ALWAYS_FIT), MAX_PAIRS))
+def _most_pairs(bytes_for_a_pair: int) -> int:
+    return int(min(max(spare_memory() / bytes_for_a_pair, _PAIRS_THAT_ALWAYS_FIT), MAX_PAIRS))
 
 
 def _box_overlaps(
