@@ -91,6 +91,22 @@ def test_a_run_of_ultralytics_that_saved_both_text_and_json(write):
     scored(write("gt.json", coco(NAMES)), write("val/predictions.json", results(1, names=NAMES)).parent)
 
 
+def test_the_training_part_of_a_data_set_is_not_scored_as_missed(write, tmp_path):
+    yolo(write, "gt/train/labels", "vwxyz", TRUTH)
+    yolo(write, "gt/test/labels", NAMES, TRUTH)
+    write(f"gt/test/labels/{NAMES[2]}.txt", "")
+    found = yolo(write, "run/labels", NAMES, FOUND)
+    with pytest.raises(InputError, match=r"no predictions for train.*give the folder of one part"):
+        scored(tmp_path / "gt", found)
+    scored(tmp_path / "gt", found, missing="skip")
+
+
+def test_older_ultralytics_writes_a_row_for_a_mask_that_has_no_outline(write):
+    found = write(f"labels/{NAMES[0]}.txt", "0 0.1 0.125 0.3 0.125 0.3 0.375 0.9\n0 0.26\n").parent
+    result = score_detection(write("gt.json", coco(NAMES)), found)
+    assert (result.summary["tp"], result.summary["fp"]) == (1, 0) and any("no polygon" in n for n in result.notes)
+
+
 def test_the_keypoints_of_a_pose_model_are_not_taken_for_a_polygon(write):
     truth = write("gt.json", coco(NAMES))
     found = yolo(write, "labels", NAMES, FOUND, lambda _, box: f"{box[0]} {box[1]} 0.99 " * 2 + "0.9")

@@ -13,6 +13,7 @@ from polyp_metrics.formats.census import Census
 from polyp_metrics.formats.class_map import ClassMap
 from polyp_metrics.formats.doubts import Readings, note_better_offset
 from polyp_metrics.formats.first_frame import offset_of_formats
+from polyp_metrics.formats.folder_names import training_and_test_parts
 from polyp_metrics.formats.grouping import name_groups
 from polyp_metrics.formats.layout import open_annotations
 from polyp_metrics.formats.notes import Notes
@@ -113,6 +114,9 @@ class Inputs:
             )
         # One file for all videos has no way to list a video in which nothing was found.
         implied = self.predictions.sparse and (path.is_file() or self.predictions.one_file_a_frame)
+        parts = training_and_test_parts({part for name in truths for part in name.split("/")})
+        if parts and pairing.found and any(parts[0] in name.split("/") for name in missing):
+            implied, advice = False, f". {truth_path} holds training and test parts; give the folder of one part"
         if missing and not implied and options.missing == "error":
             raise InputError(
                 f"{path}: has no predictions for {abridge(missing)}; see --missing empty and --missing skip{advice}"

@@ -7,6 +7,7 @@ it has, so that is decided from all the rows of a folder together.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -49,6 +50,13 @@ def read_yolo(files: FrameFiles) -> Annotations:
     if not text:
         return no_objects(str(files.folder), timeline)
     counts = np.array([len(row.cells) for row in text]) - 1
+    if side.truth and counts.max() > 6 and counts.min() < 3:  # Newer versions of Ultralytics leave these out too.
+        side.notes.add("{n} YOLO rows have no polygon, and were left out.", count=int((counts < 3).sum()))
+        text, frames, counts = (
+            list(compress(text, counts >= 3)),
+            list(compress(frames, counts >= 3)),
+            counts[counts >= 3],
+        )
     rows = _Rows(text, np.array(frames), all_numbers(files.folder, text), np.cumsum(counts + 1) - counts - 1, counts)
     rows.require(counts >= 4, "has too few columns; YOLO needs class cx cy w h")
     rows.require(np.logical_and.reduceat(np.isfinite(rows.values), rows.starts), "holds NaN or infinity")
