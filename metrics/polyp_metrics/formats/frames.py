@@ -15,7 +15,7 @@ def frames_of_masks(masks: list[Path]) -> dict[Path, Path]:
     folders: dict[Path, dict[str, Path]] = {}
     for mask in masks:
         folders.setdefault(mask.parent, {})[mask.stem] = mask
-    frames = {}
+    frames: dict[Path, Path] = {}
     for folder, own in folders.items():
         candidates = without_tags(own, _frames_beside(folder.absolute()))
         found = pair_by_name(own, candidates, alias=lambda stem: stem.removeprefix("p")).found
