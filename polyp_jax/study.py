@@ -4,15 +4,17 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from polyp_jax.adapters.detectors import DetectorSpecs, load_detectors
 from polyp_jax.adapters.segmenters import Specs, load_segmenters
 from polyp_jax.benchmark.builder import OnProgress, build
 from polyp_jax.benchmark.leaks import with_leaks
-from polyp_jax.benchmark.predictor import check_prediction_folder, predict, segment_file
+from polyp_jax.benchmark.predictor import check_prediction_folder, detect_file, predict, segment_file
 from polyp_jax.benchmark.variants import Variants
 from polyp_jax.data.synthetic import write_synthetic
 from polyp_jax.editing.change import Method
 from polyp_jax.editing.editor import Editor, Precision
 from polyp_jax.weights.folder import Folder
+from polyp_metrics.detection import DetectionProtocol
 from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.formats.datasets import find_frames
 from polyp_metrics.interop.numbers import plain_numbers
@@ -30,7 +32,9 @@ def run(
     data: Folder,
     out: Folder,
     *,
-    segmenters: Specs = ("unet",),
+    segmenters: Specs | None = None,
+    detectors: DetectorSpecs = (),
+    score_threshold: float = 0.25,
     variants: Variants | None = None,
     suite: str | None = None,
     limit: int | None = None,
@@ -47,22 +51,34 @@ def run(
 ) -> RobustnessResult:
     """Write `out/benchmark/`, `out/predictions/<name>/` and `out/report.html`, with JSON, CSV and LaTeX beside it.
 
-    `segmenters` are as for `predict`. `clusters` and `extra_scores` are as for `score_robustness`, and the rest are as
-    for `build`. Calling it again continues where it stopped.
+    `segmenters` and `detectors` are as for `predict`; with neither, the segmenter is `unet`. A detector's boxes go to
+    `out/detections/<name>/`. `clusters`, `extra_scores` and `score_threshold` are as for `score_robustness`, and the
+    rest are as for `build`. Calling it again continues where it stopped.
     """
     out, bench = Path(out), Path(out) / "benchmark"
     cluster_file = Path(clusters) if clusters else None
     if cluster_file:
         read_clusters(cluster_file, [])
-    extra_scores, models = choose_scores(extra_scores), load_segmenters(segmenters)
+    extra_scores, finders = choose_scores(extra_scores), load_detectors(detectors)
+    DetectionProtocol(score_threshold=score_threshold)
+    models = (
+        []
+        if finders and segmenters in (None, (), [])
+        else load_segmenters("unet" if segmenters is None else segmenters)
+    )
     folders = {each.name: out / "predictions" / each.name for each in models}
+    box_folders = {finder.name: out / "detections" / finder.name for finder in finders}
     for each in models:
         check_prediction_folder(folders[each.name], each)
+    for finder in finders:
+        check_prediction_folder(box_folders[finder.name], finder)
     check_report_folder(out, cluster_file)
     # A wrong option should show now, and not after hours of editing.
     first = find_frames(Path(data))[0]
     for each in models:
         segment_file(each, first.image, first.mask)
+    for finder in finders:
+        detect_file(finder, first.image)
     build(
         data,
         bench,
@@ -80,12 +96,23 @@ def run(
     )
     for each in models:
         predict(bench, folders[each.name], segmenter=each, progress=progress)
+    for finder in finders:
+        predict(bench, box_folders[finder.name], detector=finder, progress=progress)
     prompted = [each.name for each in models if each.prompted]
     provenance = {each.name: each.provenance for each in models}
     result = score_robustness(
-        bench, folders, clusters=cluster_file, prompted=prompted, provenance=provenance, extra_scores=extra_scores
+        bench,
+        folders,
+        clusters=cluster_file,
+        prompted=prompted,
+        provenance=provenance,
+        extra_scores=extra_scores,
+        detectors=box_folders,
+        score_threshold=score_threshold,
     )
-    result = with_leaks(result, models)
+    if finders:
+        result.scores.details["provenance"]["detectors"] = {finder.name: finder.provenance for finder in finders}
+    result = with_leaks(result, [*(finder.segmenter for finder in finders if finder.segmenter), *models])
     write_report(result, out)
     return result
 

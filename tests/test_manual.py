@@ -9,10 +9,13 @@ from pathlib import Path
 import pytest
 import typer
 
+import polyp_jax
 import polyp_jax.cli
 import polyp_metrics.cli
+from polyp_jax.benchmark.boxes import write_true_boxes
 from polyp_jax.data.synthetic import synthetic_frame, write_synthetic
 from polyp_metrics.formats.images import write_png
+from polyp_metrics.storage.manifest import read_manifest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "metrics/README.md", ROOT / "BUILD_NOTES.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -89,7 +92,12 @@ def add_networks(text):
     torch.save((net := scope["PraNet"]()).state_dict(), "pranet.pth")
     if ".onnx" in text:
         pytest.importorskip("onnx", reason="needs onnx, to write the file")
-        for name, network in (("net.onnx", torch.nn.Conv2d(3, 1, 1)), ("pranet.onnx", net)):
+        # Five values for each cell of a stride of 8, 16 and 32, as YOLOv8 has.
+        yolo = torch.nn.Sequential(
+            torch.nn.Conv2d(3, 5, 1), torch.nn.ZeroPad2d((0, 121 - 352, 0, 21 - 352)), torch.nn.Flatten(2)
+        )
+        torch.nn.init.zeros_(yolo[0].weight), torch.nn.init.zeros_(yolo[0].bias)
+        for name, network in (("net.onnx", torch.nn.Conv2d(3, 1, 1)), ("pranet.onnx", net), ("best.onnx", yolo)):
             torch.onnx.export(network, (torch.zeros(1, 3, 352, 352),), name, dynamo=False)
     with open("mylab.py", "a") as file:
         file.write("\ndef segment(image):\n    return image[..., 0] > 200\n")
@@ -138,6 +146,9 @@ def desk(text, tmp_path, monkeypatch):
         shutil.copytree(run / "benchmark", name)
     for name in ("mine", "rival"):
         shutil.copytree(run / "predictions/model", f"predictions/{name}")
+    if re.search("=boxes|boxes/", text):
+        write_true_boxes(Path("BENCH"), read_manifest(Path("BENCH")))
+        polyp_jax.predict("BENCH", "boxes", detector=lambda frame: [[10, 10, 40, 40, 0.9]])
     net = add_networks(text) if re.search(r"mylab|\.onnx|\(net,", text) else None
     return {"image": image, "mask": mask, "net": net}
 

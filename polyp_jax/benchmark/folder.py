@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from polyp_jax.benchmark.boxes import write_true_boxes
 from polyp_jax.runtime.locks import refuse_foreign
 from polyp_metrics.errors import InputError
 from polyp_metrics.storage.files import write_atomic
@@ -85,7 +86,9 @@ class BenchmarkFolder:
         done = self.finished()
         wanted = ((source.id, variant) for source in self.plan.sources for variant in self.plan.variants)
         samples = tuple(done[key] for key in wanted if key in done)
-        write_manifest(self.bench, replace(self.plan, samples=samples, complete=True))
+        manifest = replace(self.plan, samples=samples, complete=True)
+        write_true_boxes(self.bench, manifest)
+        write_manifest(self.bench, manifest)
         shutil.rmtree(self._progress, ignore_errors=True)
 
     def files(self, sample: Sample) -> list[Path]:

@@ -10,6 +10,7 @@ import typer
 
 import polyp_jax
 from polyp_jax.cli.options import (
+    DETECTOR,
     SEGMENTER,
     Bench,
     Data,
@@ -23,6 +24,7 @@ from polyp_jax.cli.options import (
 )
 from polyp_jax.cli.train import Coordinator, NumProcesses, ProcessId
 from polyp_jax.cli.view import View
+from polyp_metrics.cli.robustness import ScoreThresholdOption
 from polyp_metrics.cli.segment import ClustersOption
 from polyp_metrics.storage.manifest import read_manifest, unlisted_notes
 
@@ -61,6 +63,11 @@ def run(
     data: Data,
     out: Out,
     segmenter: Segmenters = None,
+    detector: Annotated[
+        list[str] | None,
+        typer.Option(metavar="D", help=f"{DETECTOR} May be repeated. Without --segmenter, only detectors are run."),
+    ] = None,
+    score_threshold: ScoreThresholdOption = 0.25,
     suite: Suite = None,
     variants: Variants = None,
     limit: Limit = None,
@@ -73,17 +80,18 @@ def run(
     precision: Precision = "float32",
     clusters: ClustersOption = None,
 ) -> None:
-    """Edit the frames, segment them, and report the Dice that each edit costs."""
+    """Edit the frames, run the models, and report the Dice or F1 that each edit costs."""
     from polyp_jax.cli.bars import Bars
     from polyp_metrics.cli.robustness import print_report
 
     chosen = polyp_jax.Editor(model, method=editor, whole_frame=whole_frame, precision=precision)
     with Bars(chosen.describe()) as bars:
-        names = tuple(segmenter or ["unet"])
         result = polyp_jax.run(
             data,
             out,
-            segmenters=names,
+            segmenters=segmenter or None,
+            detectors=detector or (),
+            score_threshold=score_threshold,
             suite=suite,
             variants=variants,
             limit=limit,
@@ -155,19 +163,23 @@ def _print_rejections(reasons: Iterable[str | None]) -> None:
 def predict(
     bench: Bench,
     out: Out,
-    segmenter: Annotated[str, typer.Option(metavar="S", help=SEGMENTER)] = "unet",
+    segmenter: Annotated[str | None, typer.Option(metavar="S", help=f"{SEGMENTER}  [default: unet]")] = None,
+    detector: Annotated[str | None, typer.Option(metavar="D", help=DETECTOR)] = None,
 ) -> None:
-    """Write a segmenter's map for every sample of a benchmark."""
-    from polyp_jax.adapters.segmenters import load_segmenter
+    """Write a segmenter's map, or a detector's boxes, for every sample of a benchmark."""
     from polyp_jax.benchmark.leaks import leak_notes
     from polyp_jax.cli.bars import Bars
 
-    model = load_segmenter(segmenter)
+    finder = None if detector is None else polyp_jax.load_detector(detector)
+    model = (
+        None if finder and segmenter is None else polyp_jax.load_segmenter("unet" if segmenter is None else segmenter)
+    )
     with Bars() as bars:
-        polyp_jax.predict(bench, out, segmenter=model, progress=bars)
+        polyp_jax.predict(bench, out, segmenter=model, detector=finder, progress=bars)
     typer.echo(f"The predictions are in {out}")
-    _print_notes([*leak_notes(bench, [model]), *unlisted_notes(bench, read_manifest(bench))])
-    if model.prompted:
+    model = finder.segmenter if finder else model
+    _print_notes([*leak_notes(bench, [model] if model else []), *unlisted_notes(bench, read_manifest(bench))])
+    if model and model.prompted:
         typer.echo("They were prompted with boxes: score them with `polyp-metrics robustness --prompted NAME`.")
 
 

@@ -10,6 +10,8 @@ SEGMENTER = (
     "net.onnx,size=352,normalise=imagenet,output=logits,name=mine."
 )
 
+DETECTOR = "FILE.onnx from Ultralytics, module:function, or a segmenter such as `unet`. See docs/detectors.md."
+
 Bench = Annotated[Path, typer.Argument(metavar="BENCH", help="A benchmark folder, from `build`.")]
 Segmenters = Annotated[
     list[str] | None, typer.Option(metavar="S", help=f"{SEGMENTER} May be repeated.  [default: unet]")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyp_metrics.cli.output import Format, PredValuesOption, SeedOption, emit
+from polyp_metrics.cli.reading import PredColumnsOption, PredFormatOption
 from polyp_metrics.cli.segment import ClustersOption, ThresholdOption
 from polyp_metrics.errors import InputError
 
@@ -13,12 +14,18 @@ if TYPE_CHECKING:
     from polyp_metrics.robustness import RobustnessResult
 
 
+ScoreThresholdOption = Annotated[
+    float, typer.Option(metavar="T", help="A detector's boxes with a lower score count only in AP.")
+]
+
+
 def robustness(
     bench: Annotated[Path, typer.Argument(metavar="BENCH", help="A benchmark folder, from `polyp-jax build`.")],
-    predictions: Annotated[
-        list[str], typer.Argument(metavar="NAME=DIR...", help="Each segmenter's name and its DIR/<variant>/<id>.png.")
-    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write report.html, with JSON, CSV and LaTeX.")],
+    predictions: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="NAME=DIR...", help="Each segmenter's name and its DIR/<variant>/<id>.png."),
+    ] = None,
     threshold: ThresholdOption = 0.5,
     clusters: ClustersOption = None,
     prompted: Annotated[
@@ -29,13 +36,23 @@ def robustness(
         list[str] | None, typer.Option(metavar="NAME", help="Also give the drops in iou, precision, recall or hd95.")
     ] = None,
     pred_values: PredValuesOption = None,
+    detector: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=DIR",
+            help="A detector's boxes, as DIR/<variant>.json or DIR/<variant>/, in any format of `detect`.",
+        ),
+    ] = None,
+    score_threshold: ScoreThresholdOption = 0.25,
+    pred_format: PredFormatOption = None,
+    pred_columns: PredColumnsOption = None,
 ) -> None:
-    """Report where each segmenter breaks on a benchmark's edits."""
+    """Report where each segmenter or detector breaks on a benchmark's edits."""
     from polyp_metrics.robustness import score_robustness, write_report
     from polyp_metrics.robustness.report import check_report_folder
 
     check_report_folder(out, clusters)
-    folders = named_folders(predictions)
+    folders = named_folders(predictions or [])
     result = score_robustness(
         bench,
         folders,
@@ -45,6 +62,10 @@ def robustness(
         prompted=prompted or (),
         extra_scores=score or (),
         pred_values=pred_values,
+        detectors=named_folders(detector or []),
+        score_threshold=score_threshold,
+        pred_format=pred_format,
+        pred_columns=pred_columns,
     )
     print_report(result, write_report(result, out))
 
@@ -52,12 +73,17 @@ def robustness(
 def print_report(result: "RobustnessResult", report: Path) -> None:
     """Print the table, the notes, the findings, and where the report is."""
     from polyp_metrics.robustness import findings, robustness_table
+    from polyp_metrics.robustness.detectors import showing
     from polyp_metrics.robustness.wording import doubts
     from polyp_metrics.stats.tables import format_cell
 
-    emit(result.scores, [robustness_table(result)], Format.text, None)
+    tables, found = [robustness_table(result)] if result.pixels else [], list(findings(result).items())
+    if result.detection:
+        tables.append(showing.terminal_table(result))
+        found += [(f"{name}, as a detector", sentences) for name, sentences in showing.findings(result).items()]
+    emit(result.scores, tables, Format.text, None)
     lines = ["", *(doubt for doubt in doubts(result) if doubt not in result.scores.notes)]
-    for name, sentences in findings(result).items():
+    for name, sentences in found:
         lines += [f"{name}:", *(f"  {sentence}" for sentence in sentences)]
     typer.echo("\n".join(map(format_cell, lines)))  # A name must not drive the terminal.
     typer.echo(f"\nReport: {report}")

@@ -63,6 +63,10 @@ def resampled_precision(
 
 def _area(found: np.ndarray, made: np.ndarray, n_truth: np.ndarray) -> np.ndarray:
     """Each row is a curve: how many hits and how many predictions there are up to each of its points."""
+    if len(found) > found.shape[1]:  # Many short curves, as in a small study's bootstrap, are quicker all at once.
+        best = np.maximum.accumulate((found / np.maximum(made, 1))[:, ::-1], axis=1)[:, ::-1]
+        reached = _RECALLS.searchsorted(found / np.maximum(n_truth, 1)[:, None], "right")
+        return np.where(n_truth, np.sum(best * np.diff(reached, prepend=0), axis=1) / len(_RECALLS), np.nan)
     scores = np.full(len(found), np.nan)
     precision = np.append(found / np.maximum(made, 1), np.zeros((len(found), 1)), axis=1)
     for row in np.flatnonzero(n_truth):

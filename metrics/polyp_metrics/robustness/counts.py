@@ -93,6 +93,8 @@ def count_pixels(
     bench: Path, manifest: Manifest, folders: Mapping[str, PredictionFolder], threshold: float, extra: Sequence[Score]
 ) -> tuple[dict[str, Pixels], list[str]]:
     """Every segmenter's counts, and notes on how its files were read. Each mask is decoded once for all of them."""
+    if not folders:
+        return {}, []
     kept: dict[str, list[Variant]] = {}
     for sample in manifest.kept:
         kept.setdefault(sample.id, []).append(manifest.definitions[sample.variant])

@@ -12,9 +12,8 @@ from polyp_metrics.formats.predictions import read_prediction
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.robustness.clusters import Key
 from polyp_metrics.robustness.counts import sample_scores, values_of
-from polyp_metrics.robustness.pictures import Failure, Picture, picture_of, shrink, trace
+from polyp_metrics.robustness.pictures import Failure, Picture, picture_of, shrink, trace, worst_losses
 from polyp_metrics.robustness.scoring import RobustnessResult
-from polyp_metrics.robustness.weaknesses import SMALLEST_LOSS
 from polyp_metrics.segmentation.overlap import binarise
 from polyp_metrics.segmentation.scores import DICE, FPR
 from polyp_metrics.storage.manifest import image_path, mask_path
@@ -23,7 +22,6 @@ TRUTH_COLOUR = (0, 255, 80)
 PREDICTION_COLOUR = (0, 110, 255)
 _THUMBNAIL = 320
 _EXAMPLE = 480
-_WORST_LOSSES = 4
 
 
 def example_edits(result: RobustnessResult) -> tuple[str, list[Picture]]:
@@ -72,21 +70,9 @@ def outlined(image: np.ndarray, truth: np.ndarray, predicted: np.ndarray) -> np.
 
 
 def _worst_samples(result: RobustnessResult, name: str) -> Iterator[Key]:
-    """One for a control that hurts, one for each of the first weaknesses, the largest other losses, and an alarm."""
-    pixels, variants, diagnosis = result.pixels[name], result.manifest.definitions, result.diagnoses[name]
-    dice = sample_scores(DICE, pixels, variants)
-    losses = {v: dice.losses(v) for v in dice.with_role("control") + dice.with_role("edit")}
-    harm = sorted(diagnosis.doubtful_controls, key=lambda control: -control.loss)[:1]
-    # A weakness is shown where it begins. Its strongest level is often a picture in which nobody could see a polyp.
-    levels = [*harm, *(max(w.breaks, key=lambda level: level.loss) for w in diagnosis.weaknesses)]
-    edits = [(variant, frame) for variant in dice.with_role("edit") for frame in losses[variant]]
-    choices = [[(level.step.variant, frame) for frame in level.frames] for level in levels] + [edits] * _WORST_LOSSES
-    shown: set[str] = set()
-    for choice in choices:
-        left = [(losses[variant][frame], frame, variant) for variant, frame in choice if frame not in shown]
-        if len(shown) < _WORST_LOSSES and left and (worst := max(left))[0] >= SMALLEST_LOSS:
-            shown.add(worst[1])
-            yield worst[2], worst[1]
+    """The worst losses, and an alarm."""
+    pixels, variants = result.pixels[name], result.manifest.definitions
+    yield from worst_losses(sample_scores(DICE, pixels, variants), result.diagnoses[name])
     removals = [variant.name for variant in variants.values() if variant.removes_polyp]
     if alarms := [(fpr, v, frame) for v in removals for frame, fpr in values_of(FPR, pixels, v).items() if fpr]:
         yield max(alarms)[1:]

@@ -1,13 +1,18 @@
 """Frames as the page shows them: a JPEG, with outlines that are drawn over it and can be hidden."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from polyp_metrics.robustness.clusters import Key
+from polyp_metrics.robustness.drops import SampleScores
+from polyp_metrics.robustness.weaknesses import SMALLEST_LOSS, Diagnosis
+
+_WORST_LOSSES = 4
 _FULL_SIZE = 2048
 _MOST_OUTLINES = 300  # A map of noise has thousands.
 
@@ -30,6 +35,22 @@ class Failure:
     id: str
     variant: str
     pictures: Sequence[Picture]
+
+
+def worst_losses(own: SampleScores, diagnosis: Diagnosis) -> Iterator[Key]:
+    """The samples to show: one for a control that hurts, one for each of the first weaknesses, and then the worst."""
+    losses = {v: own.losses(v) for v in own.with_role("control") + own.with_role("edit")}
+    harm = sorted(diagnosis.doubtful_controls, key=lambda control: -control.loss)[:1]
+    # A weakness is shown where it begins. Its strongest level is often a picture in which nobody could see a polyp.
+    levels = [*harm, *(max(w.breaks, key=lambda level: level.loss) for w in diagnosis.weaknesses)]
+    edits = [(variant, frame) for variant in own.with_role("edit") for frame in losses[variant]]
+    choices = [[(level.step.variant, frame) for frame in level.frames] for level in levels] + [edits] * _WORST_LOSSES
+    shown: set[str] = set()
+    for choice in choices:
+        left = [(losses[variant][frame], frame, variant) for variant, frame in choice if frame not in shown]
+        if len(shown) < _WORST_LOSSES and left and (worst := max(left))[0] >= SMALLEST_LOSS:
+            shown.add(worst[1])
+            yield worst[2], worst[1]
 
 
 def picture_of(image: np.ndarray, caption: str, longest: int = _FULL_SIZE) -> Picture:

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from polyp_metrics.robustness import gallery, page, tables, wording
+from polyp_metrics.robustness.detectors import showing as detectors
 from polyp_metrics.robustness.frames import frames_csv
-from polyp_metrics.robustness.plots import ladder_plots
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.robustness.summary import POLYP_SIZES
 from polyp_metrics.storage.files import write_atomic
@@ -13,11 +13,12 @@ from polyp_metrics.storage.results import refuse_foreign_files
 
 
 def check_report_folder(out: Path | str, clusters: Path | None = None) -> None:
-    refuse_foreign_files(Path(out) / "report.json", (".html", ".csv", ".frames.csv", ".tex"), [clusters])
+    suffixes = (".html", ".csv", ".frames.csv", ".detectors.csv", ".tex")
+    refuse_foreign_files(Path(out) / "report.json", suffixes, [clusters])
 
 
 def write_report(result: RobustnessResult, out: Path | str) -> Path:
-    """Write report.html, .json, .csv, .frames.csv and .tex in `out`, and return the first one's path."""
+    """Write report.html, .json, .csv, and the others in `out`, and return the first one's path."""
     check_report_folder(out)
     # All are made before any is written, so that an unreadable frame cannot leave new and old files mixed.
     files = {
@@ -27,6 +28,10 @@ def write_report(result: RobustnessResult, out: Path | str) -> Path:
         "report.tex": _latex(result),
         "report.html": _html(result),
     }
+    if result.detection:
+        files["report.detectors.csv"] = detectors.csv_table(result).to_csv()
+    else:  # An earlier report's would look like a part of this one.
+        (Path(out) / "report.detectors.csv").unlink(missing_ok=True)
     for name, text in files.items():
         write_atomic(Path(out) / name, text)
     return Path(out) / "report.html"
@@ -36,10 +41,11 @@ def _latex(result: RobustnessResult) -> str:
     drops = [
         table(result, score) for score in result.drop_scores for table in (tables.drop_table, tables.net_drop_table)
     ]
+    boxes = detectors.latex_tables(result) if result.detection else []
     editor = wording.describe_editor(result.manifest.settings)
     return "\n".join(
         replace(part, title=f"{table.title}; edits by {editor}").to_latex()
-        for table in (*drops, tables.alarm_table(result), tables.adjusted_drop_table(result))
+        for table in (*drops, tables.alarm_table(result), tables.adjusted_drop_table(result), *boxes)
         for part in page.split_columns(table)
         if table.rows
     )
@@ -47,5 +53,5 @@ def _latex(result: RobustnessResult) -> str:
 
 def _html(result: RobustnessResult) -> str:
     size_order = {label: place for place, label in enumerate(POLYP_SIZES)}
-    modules = {"gallery": gallery, "tables": tables, "wording": wording}
-    return page.render("report.html.jinja", result=result, ladder_plots=ladder_plots, size_order=size_order, **modules)
+    modules = {"detectors": detectors, "gallery": gallery, "tables": tables, "wording": wording}
+    return page.render("report.html.jinja", result=result, size_order=size_order, **modules)

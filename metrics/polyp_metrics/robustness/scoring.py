@@ -1,19 +1,30 @@
-"""Score segmenters on a benchmark folder."""
+"""Score segmenters and detectors on a benchmark folder."""
 
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from polyp_metrics import __version__
 from polyp_metrics.errors import InputError
+from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.formats.sequences import benchmark_video_notes
 from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.robustness.amounts import kept_counts, rejections, scale_changes
 from polyp_metrics.robustness.clusters import FrameClusters, find_clusters
-from polyp_metrics.robustness.counts import Pixels, PredictionFolder, count_pixels, find_predictions, sample_scores
+from polyp_metrics.robustness.counts import (
+    MISSED_RATE,
+    Pixels,
+    PredictionFolder,
+    count_pixels,
+    find_predictions,
+    sample_scores,
+    values_of,
+)
+from polyp_metrics.robustness.detectors.scoring import DetectorResults, score_detectors
 from polyp_metrics.robustness.ladders import find_ladders
 from polyp_metrics.robustness.notes import (
     curation_notes,
@@ -58,6 +69,7 @@ class RobustnessResult:
     units: FrameClusters
     drop_scores: Sequence[Score] = (DICE,)
     diagnoses: Mapping[str, Diagnosis] = field(default_factory=dict, kw_only=True)
+    detection: DetectorResults | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if not self.diagnoses:  # The first release had no such field.
@@ -78,6 +90,10 @@ def score_robustness(
     provenance: Mapping[str, Mapping[str, Any]] | None = None,
     extra_scores: Iterable[str | Score] = (),
     pred_values: str | None = None,
+    detectors: Mapping[str, Path | str] | None = None,
+    score_threshold: float = 0.25,
+    pred_format: str | None = None,
+    pred_columns: str | None = None,
 ) -> RobustnessResult:
     """Score each named folder of predictions, `<variant>/<id>.png`, on the samples that checks and curators kept.
 
@@ -86,9 +102,12 @@ def score_robustness(
     facts that the report should record, such as the hash of its weights.
 
     The report gives drops in Dice, and in each of `extra_scores`: iou, precision, recall, hd95, or your own `Score`.
+
+    A folder in `detectors` has a file or a folder for each variant, which is read as `score_detection` reads it, with
+    `pred_format` and `pred_columns`. Boxes under `score_threshold` count only in AP. `predictions` may then be empty.
     """
     bench, protocol, drop_scores = Path(bench), Protocol(threshold=threshold), choose_scores(extra_scores)
-    if not predictions:
+    if not (predictions or detectors):
         raise InputError("name at least one folder of predictions, as NAME=DIR")
     if unknown := sorted(set(prompted) - set(predictions)):
         raise InputError(f"{unknown[0]} is marked as prompted, but is not among the segmenters")
@@ -104,6 +123,8 @@ def score_robustness(
         for name, folder in predictions.items()
     }
     grouped = find_clusters(bench, manifest, clusters, seed)
+    reading = ReadOptions(pred_format=pred_format, pred_columns=pred_columns, pred_values=pred_values)
+    detection = score_detectors(bench, ordered, detectors, grouped, score_threshold, reading) if detectors else None
     pixels, read_notes = count_pixels(bench, ordered, folders, threshold, drop_scores[1:])
 
     variants = manifest.definitions
@@ -129,11 +150,14 @@ def score_robustness(
     if drop_scores[1:]:
         described["extra_scores"] = {score.name: score.describe() for score in drop_scores[1:]}
     resized = scale_changes(manifest)
-    cautions = [*score_warnings(summary), *unchecked_notes(manifest)]
+    cautions = [*score_warnings(summary), *(detection.cautions if detection else ()), *unchecked_notes(manifest)]
     cautions += [] if clusters else benchmark_video_notes(bench, manifest)
     details = {
         "cautions": cautions,
-        "diagnoses": {name: diagnosis_entries(diagnosis, pixels[name]) for name, diagnosis in diagnoses.items()},
+        "diagnoses": {
+            name: diagnosis_entries(diagnosis, "dice", partial(values_of, MISSED_RATE, pixels[name]))
+            for name, diagnosis in diagnoses.items()
+        },
         "breakdowns": {name: breakdowns(dice, manifest.sources, grouped) for name, (dice, *_) in scored.items()},
         "directions": {name: directions(dice, resized, grouped) for name, (dice, *_) in scored.items()},
         "comparisons": comparisons(scored, grouped),
@@ -145,8 +169,13 @@ def score_robustness(
     notes = [*manifest.notes, *cautions, *read_notes, *sample_notes(manifest, grouped, bool(clusters))]
     notes += [*curation_notes(bench, built, manifest), *undefined_notes(pixels, drop_scores[1:])]
     notes += unlisted_notes(bench, manifest)
+    if detection:
+        details["detection"] = detection.entries
+        notes += detection.notes
     result = Result(described, summary, groups, tuple(notes), details)
-    return RobustnessResult(result, bench, manifest, pixels, folders, grouped, drop_scores, diagnoses=diagnoses)
+    return RobustnessResult(
+        result, bench, manifest, pixels, folders, grouped, drop_scores, diagnoses=diagnoses, detection=detection
+    )
 
 
 def choose_scores(scores: Iterable[str | Score]) -> list[Score]:

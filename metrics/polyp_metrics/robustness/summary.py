@@ -1,6 +1,6 @@
 """The entries of report.json: scores for each variant, over all edits, and by kind of frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -52,7 +52,7 @@ def variant_entries(
         before, after = (values_of(ALARM_RATE, pixels, name) for name in (untouched(variant.name), variant.name))
         added = {id: after[id] - before[id] for id in after}
         estimates["net_alarm_rate"] = clusters.mean([added], ALARM_RATE.drop_range)
-    return counts | _entries(estimates)
+    return counts | estimate_entries(estimates)
 
 
 def summary_entries(scored: Sequence[SampleScores], clusters: FrameClusters) -> Entries:
@@ -71,18 +71,18 @@ def summary_entries(scored: Sequence[SampleScores], clusters: FrameClusters) -> 
     return entries
 
 
-def diagnosis_entries(diagnosis: Diagnosis, pixels: Pixels) -> Entries:
-    """`details["diagnoses"][segmenter]`."""
+def diagnosis_entries(diagnosis: Diagnosis, score: str, missed_on: Callable[[str], Values]) -> Entries:
+    """`details["diagnoses"][model]`. `score` is the key of a level's value, and `missed_on` takes a variant."""
 
     def level_entries(level: Level) -> Entries:
-        missed = level.means(*(values_of(MISSED_RATE, pixels, name) for name in (level.baseline, level.step.variant)))
+        missed = level.means(missed_on(level.baseline), missed_on(level.step.variant))
         return {
             "variant": level.step.variant,
             "direction": level.step.direction or None,
             "baseline": level.baseline,
             "n": len(level.frames),
-            "dice": level.value,
-            "expected_dice": level.expected,
+            score: level.value,
+            f"expected_{score}": level.expected,
             "loss": level.loss,
             "p_value": level.p_value,
             "hurts": level.hurts,
@@ -128,7 +128,7 @@ def directions(own: SampleScores, scale_changes: Mapping[Key, float], clusters: 
         drops = {key: own.sample_drops(keys, key) for key in own.kinds_of_drop}
         if drops["drop"]:
             estimates = {str(key): clusters.mean_of_edits(each, own.score.drop_range) for key, each in drops.items()}
-            split[label] = {"n": len(drops["drop"])} | _entries(estimates)
+            split[label] = {"n": len(drops["drop"])} | estimate_entries(estimates)
     return split
 
 
@@ -145,7 +145,7 @@ def comparisons(scored: Mapping[str, Sequence[SampleScores]], clusters: FrameClu
         for own, one, other in zip(scored[first], columns[first], columns[second], strict=True):
             for key in one:
                 outcome = clusters.compare(one[key], other[key], own.score, drops=key != own.score.name)
-                row |= _entries({key: outcome.difference}) | {f"{key}_p_value": outcome.p_value}
+                row |= estimate_entries({key: outcome.difference}) | {f"{key}_p_value": outcome.p_value}
         return row
 
     return map_in_threads(compare, list(combinations(scored, 2)))
@@ -154,7 +154,7 @@ def comparisons(scored: Mapping[str, Sequence[SampleScores]], clusters: FrameClu
 def _overall(own: SampleScores, clusters: FrameClusters) -> Entries:
     """The score on `real`, and the mean over the edits of each edit's drop."""
     drops = {key: clusters.mean(columns, own.score.drop_range) for key, columns in _mean_drop_columns(own).items()}
-    return _entries({own.score.name: clusters.mean_score(own.score, own.values["real"])} | drops)
+    return estimate_entries({own.score.name: clusters.mean_score(own.score, own.values["real"])} | drops)
 
 
 def _mean_drop_columns(own: SampleScores) -> dict[str, list[Values]]:
@@ -172,7 +172,7 @@ def _verdict(drops: Values, span: Span, clusters: FrameClusters, candidates: int
     return "borderline" if clusters.mean([drops], span).excludes_zero else "within noise"
 
 
-def _entries(estimates: Mapping[str, Estimate]) -> Entries:
+def estimate_entries(estimates: Mapping[str, Estimate]) -> Entries:
     entries: Entries = {}
     for key, estimate in estimates.items():
         entries |= {key: estimate.value, f"{key}_ci": estimate.interval}

@@ -5,9 +5,10 @@ from typing import Any
 
 from polyp_metrics.robustness.counts import values_of
 from polyp_metrics.robustness.notes import NEAR_ZERO
-from polyp_metrics.robustness.phrases import describe_break, join_words, name_level
+from polyp_metrics.robustness.phrases import describe_break, join_words, name_level, on_unproven
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.robustness.summary import key_of
+from polyp_metrics.robustness.weaknesses import Diagnosis
 from polyp_metrics.stats.resampling import FEWEST_CLUSTERS, Estimate
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.stats.tables import format_cell
@@ -26,10 +27,10 @@ _VERDICTS = {
 def doubts(result: RobustnessResult) -> list[str]:
     """What a reader must know before believing any finding. The editor's own harm is first."""
     found = []
-    for name, diagnosis in result.diagnoses.items():
+    for name, score, diagnosis in _diagnoses(result):
         for sure, verdict in ((True, "which is more than noise"), (False, "though that may be noise")):
             controls = [each for each in diagnosis.doubtful_controls if each.hurts == sure]
-            if costs := [f"{each.loss:.3f} Dice on {each.step.variant}" for each in controls]:
+            if costs := [f"{each.loss:.3f} {score} on {each.step.variant}" for each in controls]:
                 found.append(f"The editor itself costs {name} {join_words(costs)}, {verdict}.")
     if found:
         found.append(
@@ -49,22 +50,26 @@ def doubts(result: RobustnessResult) -> list[str]:
 
 def assurance(result: RobustnessResult) -> str:
     """What to say when there are no `doubts`."""
-    costs = [control.loss for diagnosis in result.diagnoses.values() for control in diagnosis.controls]
+    costs: dict[str, float] = {}
+    for _, score, diagnosis in _diagnoses(result):
+        for control in diagnosis.controls:
+            costs[score] = max(costs.get(score, 0), control.loss)
     if not costs:
         return "No edit in this benchmark needs a control."
     return (
         "The editor itself does no harm that stands out: a control, which leaves the polyp as it is, "
-        f"costs at most {max(0, *costs):.3f} Dice."
+        f"costs at most {join_words([f'{cost:.3f} {score}' for score, cost in costs.items()])}."
     )
 
 
 def findings(result: RobustnessResult) -> dict[str, list[str]]:
     """For each segmenter: its Dice, its weaknesses in order, its false alarms, and then any other scores."""
+    variants = result.manifest.definitions
     return {
         name: [
             *on_real(result, name),
-            *_on_weaknesses(result, name),
-            *on_unproven(result, name),
+            *describe_weaknesses(result.diagnoses[name], variants, "Dice", no_weakness(result, name)),
+            *on_unproven(result.diagnoses[name], variants),
             *other_findings(result, name),
         ]
         for name in result.scores.groups
@@ -80,23 +85,20 @@ def on_real(result: RobustnessResult, name: str) -> list[str]:
 
 
 def no_weakness(result: RobustnessResult, name: str) -> str:
-    """What an empty list of weaknesses means for this segmenter."""
-    diagnosis = result.diagnoses[name]
+    return explain_no_weakness(result, result.diagnoses[name], result.scores.summary[name]["dice"])
+
+
+def explain_no_weakness(result: RobustnessResult, diagnosis: Diagnosis, on_real: float) -> str:
+    """What an empty list of weaknesses means for a model with this score on the real frames."""
     if not diagnosis.ladders:
         return "No edit was scored."
-    if result.scores.summary[name]["dice"] < NEAR_ZERO:
+    if on_real < NEAR_ZERO:
         return "Cannot be judged: it fails on the real frames."
     if diagnosis.editor_harm:
         return "None found, but the editor's own harm may hide one."
     if result.scores.protocol["intervals"]["units"] < FEWEST_CLUSTERS:
         return "None found, but there are too few frames to tell."
     return "None beyond noise."
-
-
-def on_unproven(result: RobustnessResult, name: str) -> list[str]:
-    variants, levels = result.manifest.definitions, result.diagnoses[name].unproven
-    losses = [f"{level.loss:.3f} at {name_level(level.step, variants)}" for level in levels]
-    return [f"It loses {join_words(losses)}, but with so many levels that may be noise."] if losses else []
 
 
 def other_findings(result: RobustnessResult, name: str) -> list[str]:
@@ -128,17 +130,23 @@ def describe_editor(settings: Settings) -> str:
     return f"the {settings.editor} editor{' of the first release' * (settings.method == 1)}"
 
 
-def _on_weaknesses(result: RobustnessResult, name: str) -> Iterator[str]:
-    weaknesses, variants = result.diagnoses[name].weaknesses, result.manifest.definitions
-    if not weaknesses:
-        yield f"Weaknesses: {no_weakness(result, name).lower()}"
+def describe_weaknesses(diagnosis: Diagnosis, variants: Mapping[str, Variant], score: str, none: str) -> Iterator[str]:
+    """`none` says what it means that there is no weakness."""
+    if not (weaknesses := diagnosis.weaknesses):
+        yield f"Weaknesses: {none.lower()}"
     for place, each in enumerate(weaknesses, start=1):
         breaks = join_words([describe_break(level.step, variants) for level in each.breaks])
         worst = name_level(each.worst.step, variants)
         yield (
             f"Weakness {place}, {each.kind}: it breaks at {breaks}. At {worst}, "
-            f"Dice is {each.worst.value:.3f} where {each.worst.expected:.3f} was expected."
+            f"{score} is {each.worst.value:.3f} where {each.worst.expected:.3f} was expected."
         )
+
+
+def _diagnoses(result: RobustnessResult) -> Iterator[tuple[str, str, Diagnosis]]:
+    """Each model's name, the score that it was judged by, and the outcome."""
+    yield from ((name, "Dice", each) for name, each in result.diagnoses.items())
+    yield from ((name, "F1", each) for name, each in (result.detection.diagnoses if result.detection else {}).items())
 
 
 def _on_score(result: RobustnessResult, name: str, score: Score) -> Iterator[str]:

@@ -98,6 +98,14 @@ class Manifest:
         with_polyp = {source.id for source in self.sources if source.polyps}
         return [each for each in self.kept if each.id in with_polyp and self.definitions[each.variant].role != "alarm"]
 
+    @property
+    def kept_ids(self) -> dict[str, list[str]]:
+        """The frames of each variant that kept any."""
+        ids: dict[str, list[str]] = {}
+        for sample in self.kept:
+            ids.setdefault(sample.variant, []).append(sample.id)
+        return ids
+
     def with_role(self, role: Role) -> list[str]:
         return [name for name, variant in self.definitions.items() if variant.role == role]
 
@@ -113,6 +121,11 @@ def mask_path(bench: Path, variant: str, sample_id: str) -> Path:
 def hole_path(bench: Path, variant: str, sample_id: str) -> Path:
     """The mask of what was filled, for a variant that is scored in its hole."""
     return bench / variant / "holes" / f"{sample_id}.png"
+
+
+def boxes_path(bench: Path, variant: str) -> Path:
+    """The true boxes, as COCO. The first release wrote none."""
+    return bench / variant / "boxes.json"
 
 
 def unlisted_folders(bench: Path, manifest: Manifest) -> list[str]:

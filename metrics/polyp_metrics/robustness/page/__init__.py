@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 
 from polyp_metrics.robustness import phrases
+from polyp_metrics.robustness.plots import ladder_plots
 from polyp_metrics.stats.resampling import Estimate
 from polyp_metrics.stats.tables import Cell, Table
 
@@ -23,7 +24,7 @@ def render(template: str, **content: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"base64": lambda data: base64.b64encode(data).decode(), "sort_value": _sort_value}
-    environment.globals |= {"phrases": phrases, "split_columns": split_columns}
+    environment.globals |= {"phrases": phrases, "ladder_plots": ladder_plots, "split_columns": split_columns}
     return environment.get_template(template).render(**content)
 
 

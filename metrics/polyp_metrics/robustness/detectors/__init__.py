@@ -1,0 +1,1 @@
+"""The report's section on detectors. See docs/detectors.md."""
