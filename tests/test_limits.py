@@ -15,6 +15,7 @@ import pytest
 from polyp_jax import Editor, train
 from polyp_metrics import InputError
 from polyp_metrics.formats.annotations import Annotations
+from polyp_metrics.matching import memory
 from polyp_metrics.matching.overlaps import find_overlaps
 from polyp_metrics.storage.manifest import read_manifest
 
@@ -82,6 +83,20 @@ def test_millions_of_overlapping_pairs_are_scored_if_there_is_memory_for_them():
     boxes = np.tile([[0, 0, 9, 9]], (len(frames), 1))
     crowd = Annotations.from_arrays(frames, boxes)
     assert len(find_overlaps(crowd, crowd, corner_areas=True).iou) == 50 * 300 * 300
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux states its limits")
+@pytest.mark.parametrize(
+    ("group", "file"),
+    [
+        ("0::/job/step", "/sys/fs/cgroup/job/memory.max"),
+        ("4:memory:/job", "/sys/fs/cgroup/memory/job/memory.limit_in_bytes"),
+    ],
+)
+def test_the_memory_limit_of_a_container_or_a_job_counts(monkeypatch, group, file):
+    texts = {"/proc/self/cgroup": group, "/proc/self/statm": "0 0 0 0 0 0 0", file: "1000000"}
+    monkeypatch.setattr(memory, "_text", lambda path: texts.get(str(path), "max"))
+    assert memory.spare_memory() == 1_000_000
 
 
 @pytest.mark.parametrize("name", ["../outside", "/tmp/outside", "..", "a\\b"])
