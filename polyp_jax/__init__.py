@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from polyp_jax.adapters.segmenters import load_segmenter as load_segmenter
     from polyp_jax.benchmark.augmentation import augment as augment
     from polyp_jax.benchmark.builder import build as build
+    from polyp_jax.benchmark.clips.maker import clips as clips
     from polyp_jax.benchmark.draws import Draw as Draw
     from polyp_jax.benchmark.draws import Recipe as Recipe
     from polyp_jax.benchmark.predictor import predict as predict
@@ -35,6 +36,7 @@ _MODULES = {
     "Variant": "polyp_metrics.storage.variants",
     "augment": ".benchmark.augmentation",
     "build": ".benchmark.builder",
+    "clips": ".benchmark.clips.maker",
     "demo": ".study",
     "edit": ".editing.single",
     "load_detector": ".adapters.detectors",

@@ -6,21 +6,24 @@ from pathlib import Path
 
 from polyp_jax.adapters.detectors import DetectorSpecs, load_detectors
 from polyp_jax.adapters.segmenters import Specs, load_segmenters
+from polyp_jax.adapters.trackers import TrackerSpecs
 from polyp_jax.benchmark.builder import OnProgress, build
+from polyp_jax.benchmark.clips.maker import clips
+from polyp_jax.benchmark.clips.tracks import check_tracks_folder, pair_trackers, predict_tracks
 from polyp_jax.benchmark.leaks import with_leaks
 from polyp_jax.benchmark.predictor import check_prediction_folder, detect_file, predict, segment_file
 from polyp_jax.benchmark.variants import Variants
 from polyp_jax.data.synthetic import write_synthetic
 from polyp_jax.editing.change import Method
-from polyp_jax.editing.editor import Editor, Precision
+from polyp_jax.editing.editor import Editor, Precision, editor_for
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.detection import DetectionProtocol
 from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.formats.datasets import find_frames
 from polyp_metrics.interop.numbers import plain_numbers
-from polyp_metrics.robustness import RobustnessResult, score_robustness, write_report
+from polyp_metrics.robustness import RobustnessResult, score_clips, score_robustness, write_report
 from polyp_metrics.robustness.report import check_report_folder
-from polyp_metrics.robustness.scoring import choose_scores
+from polyp_metrics.robustness.scoring import choose_scores, with_tracking
 from polyp_metrics.stats.scores import Score
 
 SYNTHETIC_NOTE = "These frames are synthetic drawings, not colonoscopy. The scores show the tool at work, and no more."
@@ -35,6 +38,7 @@ def run(
     segmenters: Specs | None = None,
     detectors: DetectorSpecs = (),
     score_threshold: float = 0.25,
+    trackers: TrackerSpecs = (),
     variants: Variants | None = None,
     suite: str | None = None,
     limit: int | None = None,
@@ -54,6 +58,9 @@ def run(
     `segmenters` and `detectors` are as for `predict`; with neither, the segmenter is `unet`. A detector's boxes go to
     `out/detections/<name>/`. `clusters`, `extra_scores` and `score_threshold` are as for `score_robustness`, and the
     rest are as for `build`. Calling it again continues where it stopped.
+
+    `trackers` are tested on `out/clips/`, with each detector, and write `out/tracks/<name>/`. With no detector, the
+    first segmenter that needs no prompt stands in as one.
     """
     out, bench = Path(out), Path(out) / "benchmark"
     cluster_file = Path(clusters) if clusters else None
@@ -66,6 +73,12 @@ def run(
         if finders and segmenters in (None, (), [])
         else load_segmenters("unet" if segmenters is None else segmenters)
     )
+    if trackers and not finders:
+        finders = load_detectors([each for each in models if not each.prompted][:1])
+    followers = pair_trackers(trackers, finders)
+    track_folders = {tracker.name: out / "tracks" / tracker.name for tracker, _ in followers}
+    for tracker, detector in followers:
+        check_tracks_folder(track_folders[tracker.name], tracker, detector)
     folders = {each.name: out / "predictions" / each.name for each in models}
     box_folders = {finder.name: out / "detections" / finder.name for finder in finders}
     for each in models:
@@ -79,6 +92,12 @@ def run(
         segment_file(each, first.image, first.mask)
     for finder in finders:
         detect_file(finder, first.image)
+    chosen = editor_for(model, editor, precision)
+    # The trackers go first, since only a whole clip can show a fault in one.
+    if followers:
+        clips(data, out / "clips", limit=limit, seed=seed, model=chosen, view=view, progress=progress)
+    for tracker, detector in followers:
+        predict_tracks(out / "clips", track_folders[tracker.name], tracker, detector, progress)
     build(
         data,
         bench,
@@ -86,9 +105,7 @@ def run(
         suite=suite,
         limit=limit,
         seed=seed,
-        model=model,
-        editor=editor,
-        precision=precision,
+        model=chosen,
         view=view,
         checks=checks,
         notes=notes,
@@ -112,6 +129,8 @@ def run(
     )
     if finders:
         result.scores.details["provenance"]["detectors"] = {finder.name: finder.provenance for finder in finders}
+    if followers:
+        result = with_tracking(result, score_clips(out / "clips", track_folders, clusters=cluster_file))
     result = with_leaks(result, [*(finder.segmenter for finder in finders if finder.segmenter), *models])
     write_report(result, out)
     return result

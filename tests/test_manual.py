@@ -133,6 +133,8 @@ def desk(text, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     if re.search("verify (track|detect)", text):
         pytest.importorskip("trackeval", reason="needs the `verify` extra")
+    if "bytetrack" in text:
+        pytest.importorskip("trackforge", reason="needs the `track` extra")
     if "import torch" in text:
         pytest.importorskip("torch", reason="needs PyTorch")
     for name in ("DATA", "data/Kvasir"):
@@ -149,6 +151,9 @@ def desk(text, tmp_path, monkeypatch):
     if re.search("=boxes|boxes/", text):
         write_true_boxes(Path("BENCH"), read_manifest(Path("BENCH")))
         polyp_jax.predict("BENCH", "boxes", detector=lambda frame: [[10, 10, 40, 40, 0.9]])
+    for name in ("CLIPS", "TRACKS"):
+        shutil.copytree(ROOT / "tests/stored/clips-1" / name.lower(), name)
+    shutil.copy("CLIPS/control/synthetic-0/preview.mp4", "video.mp4")
     net = add_networks(text) if re.search(r"mylab|\.onnx|\(net,", text) else None
     return {"image": image, "mask": mask, "net": net}
 

@@ -77,7 +77,7 @@ def build(
             recipes = choose_recipes(variants, suite, frames)
             notes = [*notes, *(note for recipe in recipes.values() for note in recipe.notes)]
             frames, chosen = frames[:limit], editor_for(model, editor, precision)
-            sources = tuple(side_by_side(partial(_describe, views=views), frames))
+            sources = tuple(side_by_side(partial(describe_frame, views=views), frames))
         settings = Settings(seed, chosen.model_hash, METHOD_VERSION, checks, chosen.name)
         wanted = {name: recipe.variant for name, recipe in recipes.items()}
         all_notes, made_by = (*notes, *chosen.notes), f"polyp-jax {__version__}"
@@ -121,7 +121,7 @@ class _Task:
     read: dict[Hashable, Future[Scene]]
 
 
-def _read_scene(frame: Frame, views: Path | None) -> Scene:
+def read_scene(frame: Frame, views: Path | None) -> Scene:
     image, mask = read_pair(frame)
     view = read_view(views, frame.id, mask.shape)
     try:
@@ -133,10 +133,10 @@ def _read_scene(frame: Frame, views: Path | None) -> Scene:
     return scene
 
 
-def _describe(frame: Frame, views: Path | None) -> Source:
+def describe_frame(frame: Frame, views: Path | None) -> Source:
     if re.search(r"[\\\ud800-\udfff]", f"{frame.id}{frame.dataset}"):
         raise InputError(f"{str(frame.image)!r}: the name holds a backslash, or bytes that are not UTF-8; rename it")
-    scene = _read_scene(frame, views)
+    scene = read_scene(frame, views)
     masks = [scene.mask, scene.view] if scene.view_is_given else [scene.mask]
     digest = hashlib.sha256(scene.image.tobytes() + np.packbits(masks).tobytes()).hexdigest()
     (height, width), polyps = scene.mask.shape, scene.polyps
@@ -177,7 +177,7 @@ def _make(editor: Editor, recipes: Mapping[str, Recipe], folder: BenchmarkFolder
 
 def _prepared_scene(job: _Job) -> Scene:
     """What every edit needs is worked out here, where the other edits wait for it without holding a core."""
-    scene = _read_scene(job.frame, job.views)
+    scene = read_scene(job.frame, job.views)
     if job.variants != ["real"]:
         _ = scene.borderless
     return scene

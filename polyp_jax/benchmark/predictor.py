@@ -11,13 +11,16 @@ import numpy as np
 from polyp_jax.adapters.detectors import Detector, DetectorSpec, load_detector
 from polyp_jax.adapters.maps import Map
 from polyp_jax.adapters.segmenters import ModelUnderTest, Spec, load_segmenter
+from polyp_jax.adapters.trackers import TrackerSpec
 from polyp_jax.benchmark.boxes import read_detections, write_detections
 from polyp_jax.benchmark.builder import OnProgress
+from polyp_jax.benchmark.clips.tracks import pair_trackers, predict_tracks
 from polyp_jax.runtime.locks import locked, refuse_foreign
 from polyp_jax.weights.folder import Folder
 from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import read_image_and_mask
 from polyp_metrics.formats.images import read_frame, read_map, write_png
+from polyp_metrics.storage.clip_records import holds_clips
 from polyp_metrics.storage.files import write_atomic
 from polyp_metrics.storage.manifest import Manifest, Sample, image_path, mask_path, read_manifest
 from polyp_metrics.storage.origins import difference
@@ -38,16 +41,25 @@ def predict(
     *,
     segmenter: Spec | None = None,
     detector: DetectorSpec | None = None,
+    tracker: TrackerSpec | None = None,
     progress: OnProgress = lambda *_: None,
 ) -> None:
     """Write `out/<variant>/<id>.png`, from 0 to 255 at the frame's size. Calling it again continues where it stopped.
 
     `segmenter` is anything that `load_segmenter` takes or returns, and None is `unet`. A prompted one skips the
     polyp-free samples. With a `detector` instead, this writes its boxes as COCO, in `out/<variant>.json`.
+    With a `tracker`, `bench` is a folder of clips, and this writes MOTChallenge text in `out/<event>/<id>.txt`.
     """
     if segmenter is not None and detector is not None:
         raise InputError("give a segmenter or a detector, not both: each needs a folder of its own")
     bench, out = Path(bench), Path(out)
+    if tracker is not None:
+        # The detector is the one that is given, or else the segmenter stands in.
+        finder = load_segmenter(segmenter or "unet") if detector is None else detector
+        [pair] = pair_trackers(tracker, [load_detector(finder)])
+        return predict_tracks(bench, out, *pair, progress)
+    if holds_clips(bench):
+        raise InputError(f"{bench}: holds clips, which are for trackers; add --tracker")
     manifest = read_manifest(bench)
     if detector is not None:
         _write_boxes(bench, manifest, out, load_detector(detector), progress)

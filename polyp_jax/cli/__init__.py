@@ -6,6 +6,7 @@ from pathlib import Path
 import typer
 
 from polyp_jax.cli.benchmark import augment, build, demo, predict, run
+from polyp_jax.cli.clips import clips
 from polyp_jax.cli.convert import convert
 from polyp_jax.cli.edit import edit, sweep
 from polyp_jax.cli.plan import plan
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, run, build, predict, edit, sweep, view, review, augment, train, plan):
+for command in (demo, run, build, clips, predict, edit, sweep, view, review, augment, train, plan):
     app.command()(command)
 app.add_typer(convert)
 

@@ -12,6 +12,7 @@ import polyp_jax
 from polyp_jax.cli.options import (
     DETECTOR,
     SEGMENTER,
+    TRACKER,
     Bench,
     Data,
     EditorName,
@@ -68,6 +69,9 @@ def run(
         typer.Option(metavar="D", help=f"{DETECTOR} May be repeated. Without --segmenter, only detectors are run."),
     ] = None,
     score_threshold: ScoreThresholdOption = 0.25,
+    tracker: Annotated[
+        list[str] | None, typer.Option(metavar="T", help=f"{TRACKER} May be repeated. Makes 7 clips of each frame.")
+    ] = None,
     suite: Suite = None,
     variants: Variants = None,
     limit: Limit = None,
@@ -92,6 +96,7 @@ def run(
             segmenters=segmenter or None,
             detectors=detector or (),
             score_threshold=score_threshold,
+            trackers=tuple(tracker or ()),
             suite=suite,
             variants=variants,
             limit=limit,
@@ -165,8 +170,9 @@ def predict(
     out: Out,
     segmenter: Annotated[str | None, typer.Option(metavar="S", help=f"{SEGMENTER}  [default: unet]")] = None,
     detector: Annotated[str | None, typer.Option(metavar="D", help=DETECTOR)] = None,
+    tracker: Annotated[str | None, typer.Option(metavar="T", help=f"{TRACKER} BENCH is then from `clips`.")] = None,
 ) -> None:
-    """Write a segmenter's map, or a detector's boxes, for every sample of a benchmark."""
+    """Write a segmenter's maps or a detector's boxes for a benchmark, or a tracker's tracks for a folder of clips."""
     from polyp_jax.benchmark.leaks import leak_notes
     from polyp_jax.cli.bars import Bars
 
@@ -175,8 +181,10 @@ def predict(
         None if finder and segmenter is None else polyp_jax.load_segmenter("unet" if segmenter is None else segmenter)
     )
     with Bars() as bars:
-        polyp_jax.predict(bench, out, segmenter=model, detector=finder, progress=bars)
+        polyp_jax.predict(bench, out, segmenter=model, detector=finder, tracker=tracker, progress=bars)
     typer.echo(f"The predictions are in {out}")
+    if tracker is not None:
+        return
     model = finder.segmenter if finder else model
     _print_notes([*leak_notes(bench, [model] if model else []), *unlisted_notes(bench, read_manifest(bench))])
     if model and model.prompted:

@@ -11,6 +11,7 @@ SEGMENTER = (
 )
 
 DETECTOR = "FILE.onnx from Ultralytics, module:function, or a segmenter such as `unet`. See docs/detectors.md."
+TRACKER = "`bytetrack` (the `track` extra), FILE.py:function or module:function. See docs/clips.md."
 
 Bench = Annotated[Path, typer.Argument(metavar="BENCH", help="A benchmark folder, from `build`.")]
 Segmenters = Annotated[

@@ -75,6 +75,14 @@ def as_finished(
         raise errors[min(errors)]
 
 
+def until_stopped(steps: Iterable[Item]) -> Generator[Item, None, None]:
+    """For long work under `as_finished`, so that Ctrl-C does not wait for its end."""
+    for step in steps:
+        if hasattr(_this_thread, "crew") and _this_thread.crew.stopped:
+            raise CancelledError
+        yield step
+
+
 @dataclass(frozen=True, eq=False)
 class Batched(Generic[Item, Answer]):
     """A function of up to `size` rows, called with one. Threads that work side by side share its calls."""

@@ -12,6 +12,7 @@ from polyp_metrics.errors import InputError
 
 if TYPE_CHECKING:
     from polyp_metrics.robustness import RobustnessResult
+    from polyp_metrics.robustness.trackers.scoring import ClipsResult
 
 
 ScoreThresholdOption = Annotated[
@@ -20,11 +21,14 @@ ScoreThresholdOption = Annotated[
 
 
 def robustness(
-    bench: Annotated[Path, typer.Argument(metavar="BENCH", help="A benchmark folder, from `polyp-jax build`.")],
+    bench: Annotated[Path, typer.Argument(metavar="BENCH", help="A folder from `polyp-jax build` or `clips`.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write report.html, with JSON, CSV and LaTeX.")],
     predictions: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME=DIR...", help="Each segmenter's name and its DIR/<variant>/<id>.png."),
+        typer.Argument(
+            metavar="NAME=DIR...",
+            help="Each segmenter's name and its DIR/<variant>/<id>.png; or each tracker's DIR/<event>/<id>.txt.",
+        ),
     ] = None,
     threshold: ThresholdOption = 0.5,
     clusters: ClustersOption = None,
@@ -47,12 +51,20 @@ def robustness(
     pred_format: PredFormatOption = None,
     pred_columns: PredColumnsOption = None,
 ) -> None:
-    """Report where each segmenter or detector breaks on a benchmark's edits."""
-    from polyp_metrics.robustness import score_robustness, write_report
+    """Report where each segmenter, detector or tracker breaks on a benchmark's edits."""
+    from polyp_metrics.robustness import score_clips, score_robustness, write_report
     from polyp_metrics.robustness.report import check_report_folder
+    from polyp_metrics.storage.clip_records import holds_clips
 
     check_report_folder(out, clusters)
     folders = named_folders(predictions or [])
+    if holds_clips(bench):
+        if detector or prompted or score or pred_values or pred_format or pred_columns:
+            raise InputError(f"{bench}: holds clips, whose report takes only tracks, --clusters and --seed")
+        tracking = score_clips(bench, folders, clusters=clusters, seed=seed)
+        report = write_report(tracking, out)
+        _print_tracking(tracking)
+        return typer.echo(f"\nReport: {report}")
     result = score_robustness(
         bench,
         folders,
@@ -86,7 +98,20 @@ def print_report(result: "RobustnessResult", report: Path) -> None:
     for name, sentences in found:
         lines += [f"{name}:", *(f"  {sentence}" for sentence in sentences)]
     typer.echo("\n".join(map(format_cell, lines)))  # A name must not drive the terminal.
+    if result.tracking:
+        typer.echo()
+        _print_tracking(result.tracking)
     typer.echo(f"\nReport: {report}")
+
+
+def _print_tracking(tracking: "ClipsResult") -> None:
+    from polyp_metrics.robustness.trackers import showing
+    from polyp_metrics.stats.tables import format_cell
+
+    emit(tracking.scores, showing.all_tables(tracking), Format.text, None)
+    for name in tracking.followed:
+        lines = ["", f"{name}:", *(f"  {sentence}" for sentence in showing.tracker_findings(tracking, name))]
+        typer.echo("\n".join(map(format_cell, lines)))
 
 
 def named_folders(arguments: list[str]) -> dict[str, Path]:

@@ -8,33 +8,43 @@ from polyp_metrics.robustness.detectors import showing as detectors
 from polyp_metrics.robustness.frames import frames_csv
 from polyp_metrics.robustness.scoring import RobustnessResult
 from polyp_metrics.robustness.summary import POLYP_SIZES
+from polyp_metrics.robustness.trackers import showing as trackers
+from polyp_metrics.robustness.trackers.scoring import ClipsResult
 from polyp_metrics.storage.files import write_atomic
 from polyp_metrics.storage.results import refuse_foreign_files
 
+_SUFFIXES = (".html", ".csv", ".frames.csv", ".detectors.csv", ".tracks.csv", ".tex")
+
 
 def check_report_folder(out: Path | str, clusters: Path | None = None) -> None:
-    suffixes = (".html", ".csv", ".frames.csv", ".detectors.csv", ".tex")
-    refuse_foreign_files(Path(out) / "report.json", suffixes, [clusters])
+    refuse_foreign_files(Path(out) / "report.json", _SUFFIXES, [clusters])
 
 
-def write_report(result: RobustnessResult, out: Path | str) -> Path:
+def write_report(result: RobustnessResult | ClipsResult, out: Path | str) -> Path:
     """Write report.html, .json, .csv, and the others in `out`, and return the first one's path."""
     check_report_folder(out)
     # All are made before any is written, so that an unreadable frame cannot leave new and old files mixed.
-    files = {
-        "report.json": result.scores.to_json(),
-        "report.csv": tables.csv_table(result).to_csv(),
-        "report.frames.csv": frames_csv(result),
-        "report.tex": _latex(result),
-        "report.html": _html(result),
-    }
-    if result.detection:
-        files["report.detectors.csv"] = detectors.csv_table(result).to_csv()
-    else:  # An earlier report's would look like a part of this one.
-        (Path(out) / "report.detectors.csv").unlink(missing_ok=True)
-    for name, text in files.items():
-        write_atomic(Path(out) / name, text)
+    files = _files_of_clips(result) if isinstance(result, ClipsResult) else _files(result)
+    for suffix, text in {".json": result.scores.to_json(), **files}.items():
+        write_atomic(Path(out) / f"report{suffix}", text)
+    for suffix in _SUFFIXES - files.keys():  # An earlier report's would look like a part of this one.
+        (Path(out) / f"report{suffix}").unlink(missing_ok=True)
     return Path(out) / "report.html"
+
+
+def _files(result: RobustnessResult) -> dict[str, str]:
+    files = {".csv": tables.csv_table(result).to_csv(), ".frames.csv": frames_csv(result), ".tex": _latex(result)}
+    if result.detection:
+        files[".detectors.csv"] = detectors.csv_table(result).to_csv()
+    if result.tracking:
+        files[".tracks.csv"] = trackers.tracks_csv(result.tracking)
+        files[".tex"] += "\n" + trackers.latex(result.tracking)
+    return files | {".html": _html(result)}
+
+
+def _files_of_clips(result: ClipsResult) -> dict[str, str]:
+    html = page.render("clips.html.jinja", tracking=result, gallery=gallery, trackers=trackers)
+    return {".csv": trackers.tracks_csv(result), ".tex": trackers.latex(result), ".html": html}
 
 
 def _latex(result: RobustnessResult) -> str:
@@ -53,5 +63,5 @@ def _latex(result: RobustnessResult) -> str:
 
 def _html(result: RobustnessResult) -> str:
     size_order = {label: place for place, label in enumerate(POLYP_SIZES)}
-    modules = {"detectors": detectors, "gallery": gallery, "tables": tables, "wording": wording}
+    modules = {"detectors": detectors, "gallery": gallery, "tables": tables, "trackers": trackers, "wording": wording}
     return page.render("report.html.jinja", result=result, size_order=size_order, **modules)

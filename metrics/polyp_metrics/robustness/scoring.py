@@ -41,6 +41,7 @@ from polyp_metrics.robustness.summary import (
     summary_entries,
     variant_entries,
 )
+from polyp_metrics.robustness.trackers.scoring import ClipsResult
 from polyp_metrics.robustness.weaknesses import SMALLEST_LOSS, Diagnosis, diagnose
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.scores import DICE, HD95, IOU, PRECISION, RECALL
@@ -70,6 +71,7 @@ class RobustnessResult:
     drop_scores: Sequence[Score] = (DICE,)
     diagnoses: Mapping[str, Diagnosis] = field(default_factory=dict, kw_only=True)
     detection: DetectorResults | None = field(default=None, kw_only=True)
+    tracking: ClipsResult | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if not self.diagnoses:  # The first release had no such field.
@@ -176,6 +178,11 @@ def score_robustness(
     return RobustnessResult(
         result, bench, manifest, pixels, folders, grouped, drop_scores, diagnoses=diagnoses, detection=detection
     )
+
+
+def with_tracking(result: RobustnessResult, tracking: ClipsResult) -> RobustnessResult:
+    details = {**result.scores.details, "tracking": vars(tracking.scores)}
+    return replace(result, scores=replace(result.scores, details=details), tracking=tracking)
 
 
 def choose_scores(scores: Iterable[str | Score]) -> list[Score]:

@@ -1,0 +1,1 @@
+"""Clips for trackers: animated stills with exact truth, and real videos with faults of the picture."""
