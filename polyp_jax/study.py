@@ -98,6 +98,7 @@ def run(
         clips(data, out / "clips", limit=limit, seed=seed, model=chosen, view=view, progress=progress)
     for tracker, detector in followers:
         predict_tracks(out / "clips", track_folders[tracker.name], tracker, detector, progress)
+    tracking = score_clips(out / "clips", track_folders, clusters=cluster_file) if followers else None
     build(
         data,
         bench,
@@ -129,8 +130,8 @@ def run(
     )
     if finders:
         result.scores.details["provenance"]["detectors"] = {finder.name: finder.provenance for finder in finders}
-    if followers:
-        result = with_tracking(result, score_clips(out / "clips", track_folders, clusters=cluster_file))
+    if tracking:
+        result = with_tracking(result, tracking)
     result = with_leaks(result, [*(finder.segmenter for finder in finders if finder.segmenter), *models])
     write_report(result, out)
     return result

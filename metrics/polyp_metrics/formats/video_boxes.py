@@ -46,7 +46,7 @@ class VideoBoxes:
             scored &= truth.scores != 0
         if truth.ignored is not None:
             scored &= ~truth.ignored
-        return np.column_stack([frames, ids, truth.boxes * np.tile(factors, 2), scored])[frames.argsort(stable=True)]
+        return np.column_stack([frames, ids, truth.boxes * np.tile(factors, 2), scored])[frames.argsort(kind="stable")]
 
     def _frames(self, truth: Annotations, name: str, length: int, notes: Notes) -> np.ndarray:
         timeline, frames, listed = truth.timeline, truth.frames, truth.timeline.numbers

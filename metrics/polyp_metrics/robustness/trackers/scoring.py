@@ -29,6 +29,7 @@ from polyp_metrics.tracking.scores import MAIN_SCORES, named_counts
 
 SWITCHES = Score("switches", mean_of_counts, label="Switches", range=(0, np.inf), higher_is_better=False)
 SCORES = (*(score for score in MAIN_SCORES if score.name not in ("loca", "motp")), SWITCHES)
+_INDEPENDENT = "The clips' sources were taken as independent. If several show one patient, group them with --clusters."
 _NO_IDS = "The true boxes have no track ids, so only DetA is given: every other score needs them."
 
 
@@ -88,6 +89,7 @@ def score_clips(
         "intervals": describe_intervals(units.of_frame, bool(clusters), seed),
     }
     notes = [*record.notes, *[_NO_IDS] * (not identities), *few_clusters_notes(units.of_frame, bool(clusters))]
+    notes += [_INDEPENDENT] * (not clusters and len(sources) > 1)
     notes += [f"{name}: {sentence}" for name in tracks for sentence in read[name].sentences()]
     details = {
         "clips": {
@@ -129,7 +131,10 @@ def _entries(
         if pairs and score in scores:
             before, after = (np.array([_row(pair[side], score) for pair in pairs.values()]) for side in (0, 1))
             statistic = partial(_statistic, score)
-            value = bootstrap(after, statistic, span=score.range, **options)
+            # MOTA has no lowest value, so the interval must be told that an unseen clip may lose all of it.
+            value = bootstrap(
+                after, statistic, span=score.range, failure=1 if score.name == "mota" else None, **options
+            )
             if event.compared_with:
                 sides = (before, after) if score.higher_is_better else (after, before)
                 drop = compare_score(score, *sides, statistic, **options).difference

@@ -10,13 +10,12 @@ from polyp_metrics.formats.images import read_frame
 from polyp_metrics.robustness.pictures import Failure, Picture, picture_of
 from polyp_metrics.robustness.trackers.counts import Followed
 from polyp_metrics.robustness.trackers.scoring import SCORES, SWITCHES, ClipsResult, clip_losses
-from polyp_metrics.stats.resampling import Estimate
+from polyp_metrics.stats.resampling import FEWEST_CLUSTERS, Estimate
 from polyp_metrics.stats.summaries import score_cells
 from polyp_metrics.stats.tables import Table, format_cell
 from polyp_metrics.storage.clip_records import Clip, Event, clip_folder, frame_path
 
 _RETURNS = {"found_before": "Polyps", "found_again": "Found again", "same_id": "Same id", "delay": "Delay, frames"}
-_FEWEST_SOURCES = 5
 _MOST_FAILURES = 4
 _PICTURE_SIDE = 640
 
@@ -66,7 +65,7 @@ def tracker_findings(result: ClipsResult, name: str) -> list[str]:
     for event in weaknesses:
         entries = events[event]
         drop = Estimate(entries[f"{lead.name}_drop"], entries[f"{lead.name}_drop_ci"])
-        sentences.append(f"{event} costs {format_cell(drop)} in {lead.label}.")
+        sentences.append(f"The event {event} costs {format_cell(drop)} in {lead.label}.")
         if entries.get("found_before"):
             sentences[-1] += f" Afterwards it finds {entries['found_again']:.0%} of its polyps again, and "
             sentences[-1] += f"{entries['same_id']:.0%} keep their id."
@@ -74,8 +73,10 @@ def tracker_findings(result: ClipsResult, name: str) -> list[str]:
 
 
 def no_weakness(result: ClipsResult) -> str:
-    few = result.scores.protocol["intervals"]["units"] < _FEWEST_SOURCES
-    return "Too few sources to tell a weakness from noise." if few else "No event's loss is beyond noise."
+    few = result.scores.protocol["intervals"]["units"] < FEWEST_CLUSTERS
+    return (
+        "No weakness was found, but there are too few sources to tell." if few else "No event's loss is beyond noise."
+    )
 
 
 def worst_clips(result: ClipsResult, name: str) -> list[Failure]:
