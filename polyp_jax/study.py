@@ -39,6 +39,7 @@ def run(
     detectors: DetectorSpecs = (),
     score_threshold: float = 0.25,
     trackers: TrackerSpecs = (),
+    min_area: int = 1,
     variants: Variants | None = None,
     suite: str | None = None,
     limit: int | None = None,
@@ -56,8 +57,8 @@ def run(
     """Write `out/benchmark/`, `out/predictions/<name>/` and `out/report.html`, with JSON, CSV and LaTeX beside it.
 
     `segmenters` and `detectors` are as for `predict`; with neither, the segmenter is `unet`. A detector's boxes go to
-    `out/detections/<name>/`. `clusters`, `extra_scores` and `score_threshold` are as for `score_robustness`, and the
-    rest are as for `build`. Calling it again continues where it stopped.
+    `out/detections/<name>/`. `clusters`, `extra_scores`, `score_threshold` and `min_area` are as for
+    `score_robustness`, and the rest are as for `build`. Calling it again continues where it stopped.
 
     `trackers` are tested on `out/clips/`, with each detector, and write `out/tracks/<name>/`. With no detector, the
     first segmenter that needs no prompt stands in as one.
@@ -127,6 +128,7 @@ def run(
         extra_scores=extra_scores,
         detectors=box_folders,
         score_threshold=score_threshold,
+        min_area=min_area,
     )
     if finders:
         result.scores.details["provenance"]["detectors"] = {finder.name: finder.provenance for finder in finders}

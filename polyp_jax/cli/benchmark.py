@@ -25,7 +25,7 @@ from polyp_jax.cli.options import (
 )
 from polyp_jax.cli.train import Coordinator, NumProcesses, ProcessId
 from polyp_jax.cli.view import View
-from polyp_metrics.cli.robustness import ScoreThresholdOption
+from polyp_metrics.cli.robustness import ScoreThresholdOption, SpeckOption
 from polyp_metrics.cli.segment import ClustersOption
 from polyp_metrics.storage.manifest import read_manifest, unlisted_notes
 
@@ -72,6 +72,7 @@ def run(
     tracker: Annotated[
         list[str] | None, typer.Option(metavar="T", help=f"{TRACKER} May be repeated. Makes 7 clips of each frame.")
     ] = None,
+    min_area: SpeckOption = 1,
     suite: Suite = None,
     variants: Variants = None,
     limit: Limit = None,
@@ -93,10 +94,11 @@ def run(
         result = polyp_jax.run(
             data,
             out,
-            segmenters=segmenter or None,
+            segmenters=tuple(segmenter) if segmenter else None,
             detectors=detector or (),
             score_threshold=score_threshold,
             trackers=tuple(tracker or ()),
+            min_area=min_area,
             suite=suite,
             variants=variants,
             limit=limit,

@@ -202,6 +202,20 @@ def test_a_mask_that_an_edit_cuts_in_two_makes_no_weakness(bench, tmp_path):
     assert any("In 6 samples, the edit changed the number of true boxes" in note for note in result.scores.notes)
 
 
+@pytest.mark.parametrize("with_boxes", [False, True])
+def test_a_speck_is_a_polyp_with_a_warning_unless_it_is_left_out(bench, tmp_path, with_boxes):
+    folder, path = save(boxing(planted.perfect), bench, tmp_path / "m"), mask_path(bench, "size-30", "f0")
+    mask = read_mask(path).copy()
+    mask[0, :3] = True
+    write_png(path, mask)
+    if with_boxes:
+        write_true_boxes(bench, read_manifest(bench))
+    for min_area, drop, warned in ((3, 1 / 7, True), (4, 0, False)):
+        details = score_robustness(bench, {}, detectors={"m": folder}, min_area=min_area).scores.details
+        assert details["detection"]["groups"]["m"]["size-30"]["drop_recall"] == pytest.approx(drop)
+        assert any("specks" in caution for caution in details["cautions"]) == warned
+
+
 def test_predict_continues_and_never_mixes_two_models(bench, tmp_path):
     calls, out = [], tmp_path / "m"
 

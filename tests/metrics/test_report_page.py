@@ -44,7 +44,7 @@ def test_the_first_screen_says_if_it_can_be_trusted_and_where_each_segmenter_bre
     kinds = ["scale", "size", "position", "relocate", "hide", "defocus", "noise"]
     assert sorted(plots.locator("figcaption").all_inner_texts()) == sorted(kinds)
     ticks = plots.first.locator("g text").all_text_contents()
-    assert ticks == ["30\N{DAGGER}", "50", "70", "150", "200"]
+    assert ticks == ["30\N{DAGGER}", "50\N{DAGGER}", "70", "150", "200\N{DAGGER}"]
     heights = plots.first.locator("circle").evaluate_all("all => all.map(each => +each.getAttribute('cy'))")
     assert heights[0] > heights[1] > heights[-1] and plots.first.locator("g").first.get_attribute("class") == "broken"
 

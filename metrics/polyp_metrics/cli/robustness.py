@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 ScoreThresholdOption = Annotated[
     float, typer.Option(metavar="T", help="A detector's boxes with a lower score count only in AP.")
 ]
+SpeckOption = Annotated[
+    int, typer.Option(min=1, metavar="PIXELS", help="For detectors, a smaller region of a mask is no polyp.")
+]
 
 
 def robustness(
@@ -48,6 +51,7 @@ def robustness(
         ),
     ] = None,
     score_threshold: ScoreThresholdOption = 0.25,
+    min_area: SpeckOption = 1,
     pred_format: PredFormatOption = None,
     pred_columns: PredColumnsOption = None,
 ) -> None:
@@ -76,6 +80,7 @@ def robustness(
         pred_values=pred_values,
         detectors=named_folders(detector or []),
         score_threshold=score_threshold,
+        min_area=min_area,
         pred_format=pred_format,
         pred_columns=pred_columns,
     )

@@ -47,7 +47,7 @@ def resampled_precision(
     """The AP of one column of ranked `outcomes` for each row of `weights`, which says how often each block is drawn."""
     from scipy.sparse import csr_array  # Slow to import.
 
-    counted = (outcomes != IGNORED) & weights.any(axis=0)[blocks]
+    counted = (outcomes != IGNORED) & (weights.max(axis=0) > 0)[blocks]
     hits, blocks = outcomes[counted] == HIT, blocks[counted]
     # Precision and recall both rise along a run of hits, so only its end matters.
     ends = hits & ~np.append(hits[1:], False)

@@ -94,6 +94,7 @@ def score_robustness(
     pred_values: str | None = None,
     detectors: Mapping[str, Path | str] | None = None,
     score_threshold: float = 0.25,
+    min_area: int = 1,
     pred_format: str | None = None,
     pred_columns: str | None = None,
 ) -> RobustnessResult:
@@ -106,7 +107,8 @@ def score_robustness(
     The report gives drops in Dice, and in each of `extra_scores`: iou, precision, recall, hd95, or your own `Score`.
 
     A folder in `detectors` has a file or a folder for each variant, which is read as `score_detection` reads it, with
-    `pred_format` and `pred_columns`. Boxes under `score_threshold` count only in AP. `predictions` may then be empty.
+    `min_area`, `pred_format` and `pred_columns`. Boxes under `score_threshold` count only in AP. With detectors,
+    `predictions` may be empty.
     """
     bench, protocol, drop_scores = Path(bench), Protocol(threshold=threshold), choose_scores(extra_scores)
     if not (predictions or detectors):
@@ -125,7 +127,9 @@ def score_robustness(
         for name, folder in predictions.items()
     }
     grouped = find_clusters(bench, manifest, clusters, seed)
-    reading = ReadOptions(pred_format=pred_format, pred_columns=pred_columns, pred_values=pred_values)
+    reading = ReadOptions(
+        min_area=min_area, pred_format=pred_format, pred_columns=pred_columns, pred_values=pred_values
+    )
     detection = score_detectors(bench, ordered, detectors, grouped, score_threshold, reading) if detectors else None
     pixels, read_notes = count_pixels(bench, ordered, folders, threshold, drop_scores[1:])
 

@@ -81,7 +81,7 @@ def read_boxes(
     places = {group_and_frame(unicodedata.normalize("NFC", f"{id}.png"))[1]: place for place, id in enumerate(ids)}
     parts, read, first = [], set[str](), 0
     for pair in inputs:
-        parts.append(_matched(pair, places, protocol, first))
+        parts.append(_matched(pair, places, protocol, options.min_area, first))
         read |= set(pair.truth.timeline.names or ())
         first += len(parts[-1]["true_frames"])
     if absent := [ids[place] for name, place in places.items() if name not in read]:
@@ -96,11 +96,15 @@ def read_boxes(
     return VariantBoxes(ids, **ranked), notes
 
 
-def _matched(pair: Pair, places: dict[str, int], protocol: DetectionProtocol, first: int) -> dict[str, Any]:
+def _matched(
+    pair: Pair, places: dict[str, int], protocol: DetectionProtocol, min_area: int, first: int
+) -> dict[str, Any]:
     """The columns of `VariantBoxes` for one group of frames, whose true boxes are numbered from `first`."""
     timeline = pair.truth.timeline
     place = np.array([places.get(name, -1) for name in timeline.names or ()], int)
     truth, predicted = (side.take(place[timeline.positions(side.frames)] >= 0) for side in scored_rows(pair))
+    if truth.areas is not None:  # boxes.json, where the reader of masks has not left out the specks
+        truth = truth.take(~(truth.areas < min_area))
     if predicted.scores is not None:  # in the order of the matches
         predicted = predicted.take(np.lexsort((-predicted.scores, predicted.frames)))
     found = match_pair(Pair(pair.name, truth, predicted), protocol, Notes()).predicted

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from polyp_metrics.detection.protocol import DetectionProtocol
 from polyp_metrics.detection.scores import ALARM_RATE, FP_PER_FRAME, PRECISION
 from polyp_metrics.formats.options import ReadOptions
-from polyp_metrics.robustness.clusters import FrameClusters
+from polyp_metrics.robustness.clusters import FrameClusters, Values
 from polyp_metrics.robustness.detectors.boxes import VariantBoxes, find_files, read_boxes
 from polyp_metrics.robustness.detectors.frames import IOU, alarms_in_holes, frame_counts, frame_f1, recall_of
 from polyp_metrics.robustness.detectors.pooled import DROP_SCORES, PooledScores
@@ -20,6 +22,8 @@ from polyp_metrics.stats.resampling import Estimate, widen_unanimous_rate
 from polyp_metrics.storage.manifest import Manifest
 from polyp_metrics.storage.prediction_records import check_made_for
 from polyp_metrics.storage.variants import Variant
+
+_SPECK = 16
 
 
 @dataclass(frozen=True)
@@ -72,12 +76,14 @@ def score_detectors(
     described = {
         "iou_threshold": IOU,
         "score_threshold": score_threshold,
+        "min_area": options.min_area,
         "drop": "the score on real minus the score on the variant, each pooled over the frames that both kept",
         "net_drop": "the same, from the variant's control",
         "weaknesses": f"a loss of at least {SMALLEST_LOSS} in the mean F1 of a frame, by the test that Dice gets",
     }
     entries = {"protocol": described, "summary": summary, "groups": groups, "diagnoses": listed}
-    return DetectorResults(entries, boxes, scores, diagnoses, _cautions(summary), list(dict.fromkeys(notes)))
+    cautions = [*_poor_scores(summary), *_specks(next(iter(boxes.values())))]
+    return DetectorResults(entries, boxes, scores, diagnoses, cautions, list(dict.fromkeys(notes)))
 
 
 def _variant_entries(bench: Path, variant: Variant, pooled: PooledScores) -> Entries:
@@ -95,7 +101,7 @@ def _variant_entries(bench: Path, variant: Variant, pooled: PooledScores) -> Ent
             else:
                 drop = pooled.drop(score, str(baseline), variant.name) if paired else Estimate(None)
             estimates[f"{key}_{score.name}"] = drop
-    rates = {ALARM_RATE.name: alarms}
+    rates: dict[str, Values] = {ALARM_RATE.name: alarms}
     if variant.region == "hole":
         filled, untouched = alarms_in_holes(bench, variant.name, pooled.boxes)
         rates |= {"hole_alarm_rate": filled, "untouched_alarm_rate": untouched}
@@ -107,7 +113,18 @@ def _variant_entries(bench: Path, variant: Variant, pooled: PooledScores) -> Ent
     return entries | estimate_entries(estimates | {FP_PER_FRAME.name: clusters.mean_score(FP_PER_FRAME, false)})
 
 
-def _cautions(summary: Mapping[str, Entries]) -> list[str]:
+def _specks(boxes: Mapping[str, VariantBoxes]) -> list[str]:
+    """Published masks have stray pixels, and moving a mask can add or erase one."""
+    counts = [int(np.sum(found.true_boxes[:, 2:].prod(axis=1) < _SPECK)) for found in boxes.values()]
+    caution = (
+        f"Up to {max(counts)} of a variant's true boxes are specks of the masks, under {_SPECK} pixels. They count as "
+        f"polyps, so a detector that ignores them loses recall, and its drops shift. "
+        f"--min-area {_SPECK} leaves them out."
+    )
+    return [caution] if any(counts) else []
+
+
+def _poor_scores(summary: Mapping[str, Entries]) -> list[str]:
     return [
         f"{name}: F1 on the real frames is only {scores['f1']:.3f}, which makes its drops meaningless. Check that its "
         "boxes are x, y, width and height in the frame's pixels, and that --score-threshold suits its scores."
