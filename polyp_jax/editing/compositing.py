@@ -33,7 +33,9 @@ from polyp_metrics.storage.manifest import PolypMove
 
 FEATHER = 4.0  # px at 512 px
 _MOST_GAIN = 3.0
+_MOST_BRIGHTENING = 1.25  # A polyp in front of the lumen has more light than the dark fill behind it.
 _LUMEN = (0.45, 0.7)  # of the polyp's level: what is darker lies far behind it
+_PALE = (0.58, 0.83)  # of white
 _HIGHLIGHT = 30  # levels above its surroundings, in the darkest channel
 
 
@@ -70,7 +72,7 @@ def paste(
 
     Each takes a fading collar of its surroundings along, which holds its shadow and the foot of its stalk. If `relit`,
     both are made as bright as their new place: the scope carries its own lamp, so the light belongs to the place.
-    A polyp that goes `elsewhere` leaves behind any lumen that it stood against.
+    A polyp that goes `elsewhere` leaves behind any lumen that it stood against, and dims as much as the wall does.
     """
     canvas, together = background.copy(), np.zeros_like(scene.mask)
     for label, (move, mask) in enumerate(zip(moves, moved_masks(scene, moves), strict=True), start=1):
@@ -86,7 +88,9 @@ def paste(
             if elsewhere and mask.any():
                 light = polyp.mean(-1) + 1
                 healthy *= np.interp(light / (np.median(light[mask[box]]) + 1e-3), _LUMEN, (0, 1)).astype(np.float32)
-            if relit:
+                old_wall = cv2.warpAffine(background, into_box, size, borderMode=cv2.BORDER_REPLICATE)
+                polyp = _exposed(polyp, min(_gain(old_wall, background[box], mask[box]), _MOST_BRIGHTENING))
+            elif relit:
                 polyp = _relit(polyp, canvas[box], (weight[box] > 0) & (weight[box] < 0.5) & (healthy > 0.99))
             canvas[box] += for_channels(weight[box] * np.maximum(healthy, mask[box]), polyp) * (polyp - canvas[box])
         together |= mask
@@ -97,10 +101,21 @@ def _relit(pixels: Pixels, canvas: Pixels, collar: Mask) -> Pixels:
     """One gain for all channels keeps the polyp's colour. It is a curve that ends at white, so highlights stay."""
     if not collar.any():
         return pixels
-    was, wanted = (np.clip(np.median(each[collar].mean(-1) + 1) / 2, 0.05, 0.95) for each in (pixels, canvas))
-    gain = np.float32(np.clip(wanted / (1 - wanted) / (was / (1 - was)), 1 / _MOST_GAIN, _MOST_GAIN))
-    light = np.clip(pixels + 1, 0, 2)
+    light, gain = np.clip(pixels + 1, 0, 2), np.float32(_gain(pixels, canvas, collar))
     return light * gain / (1 + (gain - 1) * light.mean(-1, keepdims=True) / 2) - 1
+
+
+def _exposed(pixels: Pixels, gain: float) -> Pixels:
+    """The curve of `_relit`. What was pale from too much light takes it by channel, and so dims to red and not grey."""
+    light = np.clip(pixels + 1, 0, 2) / 2
+    grey = light.mean(-1, keepdims=True)
+    level = grey + np.interp(grey, _PALE, (0, 1)).astype(np.float32) * (light - grey)
+    return 2 * light * gain / (1 + (gain - 1) * level) - 1
+
+
+def _gain(before: Pixels, after: Pixels, region: Mask) -> float:
+    was, wanted = (np.clip(np.median(each[region].mean(-1) + 1) / 2, 0.05, 0.95) for each in (before, after))
+    return float(np.clip(wanted / (1 - wanted) / (was / (1 - was)), 1 / _MOST_GAIN, _MOST_GAIN))
 
 
 def _usable(scene: Scene, label: int) -> Plane:

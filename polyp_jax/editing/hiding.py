@@ -34,6 +34,9 @@ def hidden(scene: Scene, regions: Mask, share: float, seed: int) -> Edit:
     mask = scene.mask & ~hole
     if not (hole.any() and (mask & scene.view).any()):
         raise CannotEdit("the polyp is too small to hide a part of it")
+    # Outlines are often drawn a little over the view's edge. That strip must not stay behind as a line.
+    if (beyond := regions & ~scene.view).any():
+        mask &= ~(beyond & (distance_to(hole) < distance_to(mask & scene.view)))
     return Edit(with_text(scene, image, ink | (image == bare).all(-1)), mask, hole=hole)
 
 

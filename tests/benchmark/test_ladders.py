@@ -7,10 +7,10 @@ import pytest
 import polyp_jax
 from polyp_jax import CannotEdit, Draw
 from polyp_jax.benchmark.variants import BUILT_IN, DEFAULT_VARIANTS, choose_recipes
-from polyp_jax.data.pixels import to_image, to_pixels
+from polyp_jax.data.pixels import dilate, to_image, to_pixels
 from polyp_jax.data.synthetic import write_synthetic
 from polyp_jax.editing.compositing import paste
-from polyp_jax.editing.geometry import moved_masks, translated
+from polyp_jax.editing.geometry import exposes_cut, moved_masks, translated
 from polyp_jax.editing.light import to_light
 from polyp_jax.editing.scene import Scene
 from polyp_metrics import InputError, read_result
@@ -82,6 +82,16 @@ def test_a_relocated_polyp_is_where_its_name_says():
     assert x < 62 and distance < 60
 
 
+@pytest.mark.parametrize("polyp", [disc(100, 100, 45), disc(160, 100, 45)], ids=["large", "cut"])
+def test_a_large_or_cut_polyp_reaches_the_periphery_with_two_thirds_of_it_in_view(polyp):
+    scene = scene_with(polyp, shaded=False)
+    for name, least_area, distances in (("relocate-periphery", 0.65, (68, 98)), ("control-move", 0.98, (0, 64))):
+        moves = plan(name, scene).moves
+        [mask] = moved_masks(scene, moves)
+        assert distances[0] <= np.hypot(*(np.argwhere(mask).mean(0) - 99.5)) < distances[1]
+        assert mask.sum() > least_area * scene.mask.sum() and not exposes_cut(scene, moves)
+
+
 def test_the_control_of_a_relocation_shows_the_same_fill_and_changes_neither_distance_nor_light():
     scene = scene_with(disc(140, 100, 14))
     mask, x, distance = new_place("control-move", scene)
@@ -95,9 +105,9 @@ def test_the_control_of_a_relocation_shows_the_same_fill_and_changes_neither_dis
 @pytest.mark.parametrize(
     ("name", "scene", "cause"),
     [
-        ("relocate-centre", scene_with(disc(190, 100, 25)), "cannot leave that edge"),
+        ("relocate-centre", scene_with(disc(190, 100, 16)), "cannot leave that edge"),
         ("relocate-dark", scene_with(disc(140, 100, 14), shaded=False), "half its light"),
-        ("relocate-periphery", scene_with(disc(100, 100, 70)), "no room"),
+        ("relocate-periphery", scene_with(disc(100, 100, 80)), "no room"),
         ("scale-200", scene_with(disc(100, 100, 80)), "out of the field of view"),
     ],
 )
@@ -130,6 +140,13 @@ def test_a_fold_hides_the_stated_share_of_each_polyp_and_the_mask_is_what_is_see
         assert (red ^ edit.mask).sum() < 0.05 * scene.mask.sum()
         assert not edit.image[~scene.view].any()
         seen = edit.mask
+
+
+def test_an_outline_drawn_over_the_edge_of_the_view_is_hidden_with_the_polyp():
+    drawn, inside = disc(185, 100, 30) & disc(99.5, 99.5, 100), scene_with(disc(185, 100, 30), shaded=False)
+    for seed in range(3):
+        mask = plan("hide-5", Scene(inside.image, drawn, inside.view), seed).mask
+        assert not (mask & ~dilate(mask & inside.view, 5)).any()
 
 
 def test_the_control_of_hiding_paints_as_much_and_leaves_the_polyp():
@@ -183,3 +200,11 @@ def test_a_relocated_polyp_leaves_the_lumen_behind():
     canvas, mask = paste(scene, translated(scene, -80, 0), wall, 20, 14, relit=True, elsewhere=True)
     assert cv2.absdiff(to_image(canvas), to_image(wall))[~mask].max() <= 2
     assert to_image(canvas)[100, 60].tolist() == [220, 70, 60]
+
+
+def test_a_pale_polyp_that_is_moved_into_the_shade_turns_redder_and_not_grey():
+    polyp, wall = disc(140, 100, 14), np.where((COLUMNS > 100)[..., None], (240, 200, 170), (150, 70, 50))
+    scene = Scene(np.where(polyp[..., None], (250, 215, 190), wall).astype(np.uint8), polyp, np.ones_like(polyp))
+    canvas, _ = paste(scene, translated(scene, -90, 0), to_pixels(wall.astype(np.uint8)), 10, 7, True, True)
+    red, green, blue = to_image(canvas)[100, 50].tolist()
+    assert green < 180 and red / blue > 1.2 * 250 / 190
