@@ -1,7 +1,7 @@
 """Faults of the whole picture, as real procedures show them. Each is a function of (image, view, level, seed).
 
-Only pixels in `view` change, and no pixel outside it is read. Sizes are shares of the view's width, so a level means
-the same on any scope. One seed gives the same direction or pattern at every level.
+Only pixels in `view` change, and the border does not bleed into it. Sizes are shares of the view's width, so a level
+means the same on any scope. One seed gives the same direction or pattern at every level.
 """
 
 from collections.abc import Callable
@@ -21,6 +21,8 @@ PictureEdit = Callable[[Image, Mask, int, int], Image]
 
 _HIGHLIGHT = 2.5  # times white: the light that is assumed in a clipped highlight
 _LARGEST_HIGHLIGHT = 0.04  # of the view; a wider patch of white is overexposed tissue
+_STANDS_OUT = (30, 70)  # levels above the tissue around it, between which white comes to count as a highlight
+_BLACK = 24  # levels; a brighter border is not the video's black
 _SPILL = 0.3  # of the light that a full channel cannot hold, which the other channels get
 _GREY, _LIGHT_PER_LEVEL = 0.18, 0.00327  # mid grey, and the slope of sRGB there
 _DARK_NOISE = 0.004  # the light whose shot noise equals the sensor's own noise
@@ -51,7 +53,11 @@ def overexpose(image: Image, view: Mask, level: int, seed: int) -> Image:
 
 
 def underexpose(image: Image, view: Mask, level: int, seed: int) -> Image:
-    return _in_view(to_levels(_unclipped(image, view) / np.float32(_amount("underexpose", level))), image, view)
+    """No light gives the video's black, which the border shows. It is often above 0, and the view gets no darker."""
+    border = np.median(image[~view], axis=0) if not view.all() else np.zeros(3)
+    black = np.minimum(to_light(image), to_light((border * (border.max() <= _BLACK)).astype(np.uint8)[None, None]))
+    light = black + (_unclipped(image, view) - black) / np.float32(_amount("underexpose", level))
+    return _in_view(to_levels(light), image, view)
 
 
 def cast(image: Image, view: Mask, level: int, seed: int) -> Image:
@@ -139,7 +145,10 @@ def _in_view(edited: Image, image: Image, view: Mask) -> Image:
 def _unclipped(image: Image, view: Mask) -> Light:
     """A small highlight is brighter than the white that was recorded, so it stays bright if spread or dimmed."""
     side = round(_LARGEST_HIGHLIGHT * _width(view)) | 1
-    small = cv2.morphologyEx(whiteness(image) * view, cv2.MORPH_TOPHAT, np.ones((side, side), np.uint8))
+    red, green, blue = cv2.split(image)
+    palest = np.minimum(np.minimum(red, green), blue) * view
+    above = cv2.morphologyEx(palest, cv2.MORPH_TOPHAT, np.ones((side, side), np.uint8)).astype(np.float32)
+    small = whiteness(image) * np.clip((above - _STANDS_OUT[0]) / (_STANDS_OUT[1] - _STANDS_OUT[0]), 0, 1)
     return to_light(image) * (1 + (_HIGHLIGHT - 1) * small)[..., None]
 
 

@@ -77,7 +77,22 @@ def test_blur_has_the_stated_share_of_the_view(side):
 def test_exposure_multiplies_light_and_not_levels():
     """sRGB 188 is half of white, 137 a quarter and 99 an eighth."""
     assert pictures.overexpose(*flat(137, 32), 2, 0)[0, 0].tolist() == [188] * 3
-    assert pictures.underexpose(*flat(188, 32), 2, 0)[0, 0].tolist() == [99] * 3
+    assert pictures.underexpose(*flat(188, 32), 3, 0)[0, 0].tolist() == [99] * 3
+
+
+def test_a_dark_view_is_no_darker_than_the_black_of_its_border():
+    image = np.where(VIEW[..., None], np.array([60, 30, 20], np.uint8), np.uint8(12))
+    dark = pictures.underexpose(image, VIEW, 5, 0)[VIEW]
+    assert dark.min() >= 12 and dark.max() < 20
+
+
+def test_blur_keeps_a_highlight_bright_and_makes_no_spots_on_overexposed_tissue():
+    def gained(tissue):
+        image, view = flat(tissue)
+        image[198:203, 198:203] = 255
+        return to_light(pictures.defocus(image, view, 4, 0)).sum(dtype=float) - to_light(image).sum(dtype=float)
+
+    assert gained((200, 110, 90)) > 50 and abs(gained((240, 235, 228))) < 5
 
 
 def test_a_cast_has_the_stated_imbalance_in_any_direction():
@@ -101,7 +116,7 @@ def test_a_lower_resolution_keeps_only_the_stripes_that_it_can_hold():
     def contrast(pairs):
         stripes = (128 + 60 * np.sin(np.arange(384) * 2 * np.pi * pairs / 384)).astype(np.uint8)
         image = np.broadcast_to(stripes[:, None], (384, 384, 3)).copy()
-        return pictures.resolution(image, np.ones((384, 384), bool), 3, 0).std() / image.std()
+        return pictures.resolution(image, np.ones((384, 384), bool), 4, 0).std() / image.std()
 
     assert contrast(16) > 0.9 and contrast(128) < 0.1
 

@@ -81,11 +81,11 @@ _PICTURE_LADDERS = {
     "defocus": ("the picture out of focus", "blur of {}% of the view", (1, 1.5, 2.5, 4, 6)),
     "motion": ("the picture smeared by the scope's movement", "smear of {}% of the view", (1.5, 3, 5, 8, 12)),
     "overexpose": ("the picture too bright", "{} times the light", (1.5, 2, 3, 4, 5)),
-    "underexpose": ("the picture too dark", "1/{} of the light", (2, 4, 8, 16, 32)),
+    "underexpose": ("the picture too dark", "1/{} of the light", (1.5, 2.5, 4, 8, 16)),
     "cast": ("the white balance wrong", "colours {}% out of balance", (15, 30, 50, 80, 120)),
     "glare": ("the lamp reflected by wet tissue", "glare on {}% of the view", (0.5, 1, 2, 4, 8)),
     "noise": ("sensor noise added", "noise of {} grey levels", (3, 5, 8, 12, 18)),
-    "resolution": ("the picture at a lower resolution", "the view {} pixels wide", (256, 192, 128, 96, 64)),
+    "resolution": ("the picture at a lower resolution", "the view {} pixels wide", (256, 208, 160, 128, 96)),
     "compression": ("the picture compressed", "JPEG quality {}", (50, 30, 20, 14, 10)),
 }
 AMOUNTS: dict[str, tuple[float, ...]] = {kind: row[2] for kind, row in (_POLYP_LADDERS | _PICTURE_LADDERS).items()}
