@@ -132,6 +132,20 @@ def test_the_p_value_of_a_loss_is_the_share_of_sign_flips_that_are_as_large():
     assert [(each.alone, each.among_all) for each in verdicts] == [(1, False), (1 / 8, False), (1 / 256, True)]
 
 
+@pytest.mark.parametrize(
+    ("failures", "elsewhere", "rescued", "found"),
+    [(3, 0, 0, True), (2, 0, 0, False), (3, 15, 0, False), (3, 0, 1, False)],
+)
+def test_three_outright_failures_stand_out_in_a_model_that_is_steady_elsewhere(failures, elsewhere, rescued, found):
+    table = np.zeros((14, 60))
+    table[:failures, 0], table[13, 0] = 1, -rescued
+    for frame in range(3):
+        table[frame, 1 + 15 * frame :][:elsewhere] = 1
+    clusters = FrameClusters({f"f{i}": i for i in range(14)})
+    first, *_ = judge_losses([dict(zip(clusters.of_frame, c, strict=True)) for c in table.T], ["real"] * 60, clusters)
+    assert first.among_all == found and (not found or first.alone == pytest.approx(60**-3))
+
+
 @pytest.mark.parametrize("frames", [10, pytest.param(30, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("miss", "uneven"), [(0.1, False), (0, True), (0.05, True)])
 def test_chance_alone_stands_out_in_at_most_5_per_cent_of_seeds(frames, miss, uneven):

@@ -6,10 +6,13 @@ level (Westfall and Young's step-down test), which charges nothing for levels at
 
 Chance is drawn in two ways. Dealing a frame's scores out again among the levels allows for rare, total failures. But a
 level that is only noisier than the rest would pass that, so the loss must also stand out when its signs are flipped.
+
+That takes five frames. So a third test counts outright failures, of which three can be too many for a steady model.
 """
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -20,6 +23,8 @@ _MID_LEVEL = LEVEL / 2  # A p-value is at most twice its mid-p, so this keeps to
 _DRAWS = 4000
 _JITTER = 0.05  # Losses much smaller than this count for little, however steady they are.
 _COLLAPSE = 0.4  # No level is so noisy as to lose this on average. Signs are not flipped then, as that needs 5 frames.
+_FAILURE, _FEWEST_FAILURES = 0.5, 3  # A frame that loses this much has failed outright.
+_FAILURE_LEVEL = LEVEL / 10
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,21 @@ def judge_losses(
             dealt[:, columns] = _dealt(table[:, columns], floor[columns], generator)
         passed &= _step_down(observed, dealt) < _MID_LEVEL
     alone = _share_as_large(observed, flipped)
+    for column in np.flatnonzero(~passed):
+        if (chance := _chance_of_failures(table, column)) * len(losses) < _FAILURE_LEVEL:
+            alone[column], passed[column] = chance, True
     return [Significance(float(p), bool(stands_out)) for p, stands_out in zip(alone, passed, strict=True)]
+
+
+def _chance_of_failures(table: np.ndarray, column: int) -> float:
+    """Of as many outright failures in a column, if each row failed as often as it does, but at any of its levels."""
+    rows = table[~np.isnan(table[:, column])]
+    failed = rows >= _FAILURE
+    count = np.count_nonzero(failed[:, column])
+    if count < _FEWEST_FAILURES or (rows[:, column] <= -_FAILURE).any():  # A level that also rescues frames is noisy.
+        return 1.0
+    rates = failed.sum(axis=1) / (~np.isnan(rows)).sum(axis=1)
+    return float(reduce(np.convolve, np.column_stack([1 - rates, rates]))[count:].sum())
 
 
 def _signs(rows: int, generator: np.random.Generator) -> np.ndarray:
