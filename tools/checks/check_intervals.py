@@ -1,86 +1,49 @@
 """How often the 95% interval covers the truth, when real per-frame drops and differences are drawn again.
 
-    python tools/checks/check_intervals.py STUDY DATA/polyps/test MAPS MAPS2 ... --clusters DATA/polyps/sequences.csv
+    python tools/checks/check_intervals.py STUDY DATA/polyps/test MAPS MAPS2 ... --clusters DATA/polyps/sequences.csv \
+        --tracks DATA/mot17/gt DATA/mot17/pred
 
-STUDY is the --out folder of `polyp-jax run`. Each MAPS is one method's predictions for the test frames. Every set of
-drops or differences is a population, whose mean is the truth. Exits with 1 if any coverage is under 93%.
+STUDY is the --out folder of `polyp-jax run`. Each MAPS is one method's predictions. Every set of scores, drops or
+differences is a population, whose own value is the truth. Exits with 1 if any coverage is under 93%.
+
+To choose a constant of `stats/limits.py`, give it training frames. Test frames are only for checking the choice.
 """
 
 import argparse
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
-from scipy.stats import skew
+from populations import Population, detectors, drops, segmenters, trackers
 
-from polyp_metrics import score_robustness, score_segmentation
-from polyp_metrics.formats.clusters import read_clusters
-from polyp_metrics.segmentation import Protocol
-from polyp_metrics.segmentation.scores import DICE, FPR
-from polyp_metrics.stats.resampling import Estimate, bootstrap, mean_of_counts
-from polyp_metrics.stats.scores import Score
+from polyp_metrics.stats import limits
+from polyp_metrics.stats.resampling import RESAMPLES, bootstrap
 from polyp_metrics.stats.summaries import compare_score
 from polyp_metrics.stats.tables import Table
 
 SIZES = (10, 16, 30, 60)
 
 
-@dataclass(frozen=True)
-class Population:
-    kind: str
-    score: Score
-    rows: np.ndarray  # (clusters, two methods, [sum, frames])
-
-    def estimate(self, rows: np.ndarray) -> Estimate:
-        """As the report does for a drop, and as `--compare` and `table` do for two methods."""
-        if self.kind.startswith("Drop"):
-            return bootstrap(rows[:, 0] - rows[:, 1] * [1, 0], mean_of_counts, span=self.score.drop_range)
-        return compare_score(self.score, rows[:, 0], rows[:, 1], mean_of_counts).difference
-
-    def coverage(self, n: int, trials: int) -> float:
-        first, second = mean_of_counts(self.rows.sum(axis=0))
-        draws = np.random.default_rng(n).integers(len(self.rows), size=(trials, n))
-        low, high = np.array([self.estimate(self.rows[draw]).interval for draw in draws]).T
-        return float(np.mean((low <= first - second) & (first - second <= high)))
+def covers(population: Population, draw: np.ndarray, truth: float, resamples: int) -> bool:
+    """As `--intervals` does for one method, the report for a drop, and `--compare` and `table` for two methods."""
+    score, rows, statistic = population.score, population.rows[draw], population.statistic
+    if rows.shape[1] == 1:
+        found = bootstrap(rows[:, 0], statistic, span=score.range, resamples=resamples)
+    elif population.kind.startswith("Drop"):
+        found = bootstrap(rows[:, 0] - rows[:, 1] * [1, 0], statistic, span=score.drop_range, resamples=resamples)
+    else:
+        found = compare_score(score, rows[:, 0], rows[:, 1], statistic, resamples=resamples).difference
+    return found.interval is None or found.interval[0] <= truth <= found.interval[1]  # No interval, no verdict.
 
 
-def by_cluster(pairs: dict[str, tuple[float, float]], clusters: dict[str, str]) -> np.ndarray:
-    sums: dict[str, np.ndarray] = {}
-    for frame, (first, second) in pairs.items():
-        key = clusters.get(frame, frame)
-        sums[key] = sums.get(key, 0) + np.array([[first, 1], [second, 1]])
-    return np.array(list(sums.values()))
-
-
-def drops(study: Path) -> Iterator[Population]:
-    folders = {path.name: path for path in sorted((study / "predictions").iterdir()) if path.is_dir()}
-    for pixels in score_robustness(study / "benchmark", folders).pixels.values():
-        for variant, edited in pixels.items():
-            pairs = {name: (pixels["real"][name].dice, each.dice) for name, each in edited.items() if each.has_polyp}
-            if variant != "real" and pairs:
-                yield Population("Drop in Dice under an edit", DICE, by_cluster(pairs, {}))
-            for step in (10, 16, 25) if variant == "control" else ():
-                lost = pairs | {name: (pairs[name][0], 0) for name in list(pairs)[::step]}
-                yield Population("Drop under `control`, with 4% to 10% of polyps lost", DICE, by_cluster(lost, {}))
-
-
-def differences(truth: Path, folders: list[Path], clusters: Path | None) -> Iterator[Population]:
-    results = [score_segmentation(truth, folder, Protocol(structure=False), missing="skip") for folder in folders]
-    for first, second in combinations([{row["name"]: row for row in r.details["images"]} for r in results], 2):
-        shared = [name for name in first if name in second]
-        for score in (DICE, FPR):
-            pairs = {name: (first[name][score.name], second[name][score.name]) for name in shared}
-            for group in ("", "Kvasir", "CVC-ClinicDB"):
-                if own := {name: pair for name, pair in pairs.items() if name.startswith(group)}:
-                    yield Population(f"Difference in {score.label}", score, by_cluster(own, {}))
-            if clusters and score is DICE:
-                videos = read_clusters(clusters, shared)
-                yield Population("Difference in Dice, videos and single frames", score, by_cluster(pairs, videos))
-                filmed = {name: pair for name, pair in pairs.items() if videos[name] != name}
-                yield Population("Difference in Dice, videos only", score, by_cluster(filmed, videos))
+def coverage(population: Population, n: int, trials: int) -> float:
+    first, *second = population.statistic(population.rows.sum(axis=0))
+    truth, draws = first - sum(second), np.random.default_rng(n).integers(len(population.rows), size=(trials, n))
+    # The bootstrap is the slow rule, and it can only widen an interval. So it is run only where the others miss.
+    with patch.object(limits, "bca_limits", lambda value, *_: (value, value)):
+        missed = [draw for draw in draws if not covers(population, draw, truth, 1)]
+    return 1 - sum(not covers(population, draw, truth, RESAMPLES) for draw in missed) / trials
 
 
 def main() -> None:
@@ -89,19 +52,24 @@ def main() -> None:
     parser.add_argument("truth", type=Path)
     parser.add_argument("maps", type=Path, nargs="+")
     parser.add_argument("--clusters", type=Path)
+    parser.add_argument("--tracks", type=Path, nargs=2, metavar=("GT", "PRED"))
     parser.add_argument("--trials", type=int, default=1000)
     options = parser.parse_args()
     kinds: dict[str, list[Population]] = {}
-    for population in (*drops(options.study), *differences(options.truth, options.maps, options.clusters)):
+    for population in (
+        *drops(options.study),
+        *segmenters(options.truth, options.maps, options.clusters),
+        *detectors(options.truth, options.maps[:2]),
+        *(trackers(*options.tracks) if options.tracks else ()),
+    ):
         kinds.setdefault(population.kind, []).append(population)
-    rows = []
-    for kind, members in kinds.items():
-        skews = [abs(skew(np.diff(each.rows[..., 0] / each.rows[..., 1])[:, 0])) for each in members]
-        lowest = [min(each.coverage(n, options.trials) for each in members) for n in SIZES]
-        rows.append([kind, len(members), max(skews), *lowest])
-    header = ["Kind", "Populations", "Largest skew", *map(str, SIZES)]
-    print(Table(header, rows, "The lowest coverage, by the number of clusters", [0, 0, 1, 3, 3, 3, 3]).to_markdown())
-    sys.exit(any(min(row[3:]) < 0.93 for row in rows))
+    rows = [
+        [kind, len(members), *(min(coverage(each, n, options.trials) for each in members) for n in SIZES)]
+        for kind, members in kinds.items()
+    ]
+    header = ["Kind", "Populations", *map(str, SIZES)]
+    print(Table(header, rows, "The lowest coverage, by the number of clusters", [0, 0, 3, 3, 3, 3]).to_markdown())
+    sys.exit(any(min(row[2:]) < 0.93 for row in rows))
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ class Resampler:
         """The `<name>_ci` entries of the first method."""
         rows, seed = self.rows[0], self.seed
         return {
-            f"{score.name}_ci": bootstrap(rows, self._statistic(score), seed=seed, span=score.range).interval
+            f"{score.name}_ci": bootstrap(rows, self.statistic(score), seed=seed, span=score.range).interval
             for score in self.scores
         }
 
@@ -42,12 +42,12 @@ class Resampler:
 
     def compare(self, score: Score, resamples: int = RESAMPLES) -> Comparison:
         first, second = self.rows
-        return compare_score(score, first, second, self._statistic(score), seed=self.seed, resamples=resamples)
+        return compare_score(score, first, second, self.statistic(score), seed=self.seed, resamples=resamples)
 
     def describe(self) -> dict[str, Any]:
         return {"intervals": METHOD, "resampled_by": self.resampled_by, "resamples": RESAMPLES, "seed": self.seed}
 
-    def _statistic(self, score: Score) -> Statistic:
+    def statistic(self, score: Score) -> Statistic:
         return lambda sums: score.compute(self.counts_of(sums))
 
 
