@@ -137,3 +137,16 @@ def test_a_bad_batch_is_refused_whole(prediction, options, cause):
     with pytest.raises(InputError, match=cause):
         scores.update(frames(2)[0], prediction, **options)
     assert not scores.images
+
+
+def test_a_program_of_the_first_release_may_edit_the_list_of_images():
+    truth = np.ones((2, 8, 8), bool)
+    right, wrong = SegmentationAccumulator(), SegmentationAccumulator()
+    right.update(truth, truth.astype(np.uint8))
+    wrong.update(truth, ~truth)
+    assert [image.scores["dice"] for image in right.images] == [1, 1]
+    right.images += wrong.images[:1]
+    assert right.result().summary["dice"] == pytest.approx(2 / 3)
+    right.images.clear()  # There was no `reset`.
+    right.update(truth, ~truth)
+    assert (right.result().summary["n"], right.result().summary["dice"]) == (2, 0)

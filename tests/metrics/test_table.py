@@ -50,6 +50,8 @@ def assert_equals_single(polyp_metrics_command, tmp_path):
             assert polyp_metrics_command(command, truth, path, *flags, "--json", tmp_path / "one.json").status == 0
             alone = read_result(tmp_path / "one.json")
             assert (result.groups[name], result.summary[name]) == (alone.groups, alone.summary)
+            for key in ("by", "by_size", "confusion"):
+                assert result.details.get(key, {}).get(name) == alone.details.get(key)
 
     return check
 
@@ -178,3 +180,75 @@ def test_a_users_own_file_is_not_replaced(masks, polyp_metrics_command, write, t
     mine = write(f"out/{name}", json.dumps("mine"))
     done = polyp_metrics_command("table", masks / "GT", f"a={masks / 'good'}", "--out", tmp_path / "out")
     assert done.status == 2 and mine.read_text() == '"mine"'
+
+
+def test_attributes_and_sizes_get_tested_columns_of_their_own(masks, table, assert_equals_single, write, tmp_path):
+    rows = [("large", k, "Oslo & Co" if k < 14 else "Paris") for k in range(24)]
+    flags = [
+        "--by",
+        write("by.csv", [("set", "frame", "centre"), *rows]),
+        "--by-column",
+        "centre",
+        "--size-edge",
+        "0.25",
+    ]
+    methods = {name: masks / name for name in ("poor", "good")}
+    result = table(masks / "GT", methods, *flags, "--scores", "dice")
+    assert_equals_single(result, "segment", masks / "GT", methods, *flags)
+    leads, by = result.details["leads"], result.details["by"]
+    assert [leads[f"centre: {name}"]["dice"]["holds"] for name in ("Oslo & Co", "(none)")] == [True, None]
+    test = leads["centre: Oslo & Co"]["dice"]["against"]["poor"]
+    assert (test["n"], test["second"]) == (14, pytest.approx(by["poor"]["centre"]["Oslo & Co"]["dice"]))
+    assert (
+        sum(leads[f"Polyp area: {size}"]["dice"]["against"]["poor"]["n"] for size in ("under 25%", "25% or more")) == 30
+    )
+
+
+def test_swapped_classes_lose_in_the_columns_of_classes(table, assert_equals_single, tmp_path):
+    """Of 24 frames, 16 are red. `all red` has red Dice 16/24 and green Dice 0, though it finds every polyp."""
+    for k in range(24):
+        for folder, channel in (("GT", int(k >= 16)), ("right", int(k >= 16)), ("all red", 0)):
+            mask = np.zeros((32, 32, 3), np.uint8)
+            mask[8:24, 8:24, channel] = 255
+            write_png(tmp_path / f"{folder}/{k}.png", mask)
+    methods = {name: tmp_path / name for name in ("right", "all red")}
+    result = table(tmp_path / "GT", methods, "--classes")
+    assert_equals_single(result, "segment", tmp_path / "GT", methods, "--classes")
+    row = "| all red | **1.000** | **1.000** | 0.000 | 0.000 | 0.667 | 0.667 | 0.333 |"
+    assert row in (tmp_path / "out/table.md").read_text()
+    (leads,) = result.details["leads"].values()
+    tests = [leads[key]["against"]["all red"] for key in ("dice:red", "dice:green", "class_dice")]
+    assert [(test["n"], round(test["difference"], 3)) for test in tests] == [(24, 0.333), (8, 1), (24, 0.667)]
+
+
+def test_the_caption_says_that_a_method_lacks_a_data_set(masks, table, tmp_path):
+    shutil.copytree(masks / "poor/large", tmp_path / "some/large")
+    result = table(masks / "GT", {"good": masks / "good", "some": tmp_path / "some"}, "--missing", "skip")
+    assert "Predictions are missing for some," in (tmp_path / "out/table.tex").read_text()
+    assert "small" not in result.details["leads"]
+    assert result.details["leads"]["All images"]["dice"]["against"]["some"]["n"] == 24
+
+
+def test_detectors_are_tested_on_the_frames_that_both_have(masks, table, tmp_path):
+    shutil.copytree(masks / "poor/large", tmp_path / "some/large", ignore=shutil.ignore_patterns("3.png"))
+    methods = {"good": masks / "good", "some": tmp_path / "some"}
+    result = table(masks / "GT", methods, "--task", "detect", "--missing", "skip", "--scores", "f1")
+    test = result.details["leads"]["All images"]["f1"]["against"]["some"]
+    assert (test["n"], test["first"], test["second"]) == (23, 1, result.summary["some"]["f1"])
+
+
+@pytest.mark.parametrize(("task", "score"), [("track", "deta"), ("detect", "recall")])
+def test_videos_are_broken_down_and_paired_where_both_have_them(
+    write, table, assert_equals_single, tmp_path, task, score
+):
+    for video in range(14):
+        for folder, frames in (("GT", 4), ("all", 4), ("half", 2 * (video > 0))):
+            if frames:
+                write(f"{folder}/v{video}.txt", [(frame + 1, 1, *BOX, 1) for frame in range(frames)])
+    by = write("by.csv", [("video", "centre"), *((f"v{k}", "AB"[k > 11]) for k in range(14))])
+    methods, flags = {name: tmp_path / name for name in ("all", "half")}, ["--by", by, "--missing", "skip"]
+    result = table(tmp_path / "GT", methods, "--task", task, "--scores", score, *flags)
+    assert_equals_single(result, task, tmp_path / "GT", methods, *flags)
+    lead = result.details["leads"]["centre: A"][score]
+    assert (lead["against"]["half"]["n"], lead["against"]["half"]["difference"], lead["holds"]) == (11, 0.5, True)
+    assert "missing for half" in result.details["caption"]

@@ -128,6 +128,6 @@ def named_folders(arguments: list[str]) -> dict[str, Path]:
             raise InputError(f"{argument}: expected NAME=DIR, such as unet=predictions/unet")
         name, folder = next((split for split in splits if Path(split[1]).exists()), splits[0])
         if name in folders:
-            raise InputError(f"{name}: two segmenters have this name")
+            raise InputError(f"{name}: two methods have this name")
         folders[name] = Path(folder)
     return folders

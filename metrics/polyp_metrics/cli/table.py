@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # These choose the methods, or ask for outputs that a table has no place for.
 _NOT_TAKEN = {"context", "truth", "prediction", "predictions", "compare", "table_format", "json_path"}
-_NOT_TAKEN |= {"per_image", "froc", "by", "by_column", "size_edge", "by_size", "classes"}
+_NOT_TAKEN |= {"per_image", "froc"}
 _OPTIONS = {
     command.__name__: {
         name: each for name, each in inspect.signature(command).parameters.items() if name not in _NOT_TAKEN
@@ -56,7 +56,7 @@ def table(
 
     _refuse_options_of_other_tasks(context, task)
     folders = named_folders(methods)
-    check_table_folder(out, [truth, *folders.values(), options["clusters"]])
+    check_table_folder(out, [truth, *folders.values(), options["clusters"], options["by"]])
     contest = _score(context, task, truth, folders, options)
     layout = Layout(contest, find_leads(contest), (1 if percent else 3) if digits is None else digits, percent)
     result = write_table(layout, out, options["seed"], figures)
@@ -70,6 +70,7 @@ def _score(
     context: typer.Context, task: str, truth: Path, methods: dict[str, Path], given: dict[str, Any]
 ) -> "Contest":
     shared = {"scores": context.params["scores"] or (), "intervals": given["intervals"], "seed": given["seed"]}
+    shared |= {"by": given["by"], "by_columns": given["by_column"] or ()}
     if task == "segment":
         from polyp_metrics.table.masks import segmentation_contest
 

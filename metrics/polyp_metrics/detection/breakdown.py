@@ -9,7 +9,7 @@ import numpy as np
 
 from polyp_metrics.detection.matches import Matches, Predictions, TrueObjects
 from polyp_metrics.formats.attributes import Place, read_attributes
-from polyp_metrics.stats.breakdowns import with_breakdown
+from polyp_metrics.stats.breakdowns import Parts, with_breakdown
 from polyp_metrics.storage.results import Result
 
 
@@ -19,19 +19,31 @@ def with_attributes(
     by: Path | str | None,
     columns: Sequence[str],
     summary_of: Callable[[Sequence[Matches]], Mapping[str, Any]],
-) -> Result:
+) -> tuple[Result, Parts[Sequence[Matches]]]:
     """`result`, broken down by the table `by`, if there is one. Frames that have names can be told apart."""
     names = [group.timeline.names or [""] for group in groups] if by else []
     places = [Place(group.name, name) for group, own in zip(groups, names, strict=False) for name in own]
     if (attributes := read_attributes(by, places, columns)) is None:
-        return result
+        return result, {}
     ends = np.cumsum([len(own) for own in names])
 
-    def entries_of(members: Sequence[int]) -> Mapping[str, Any]:
+    def take(members: Sequence[int]) -> Sequence[Matches]:
         chosen = np.split(np.isin(np.arange(len(places)), members), ends[:-1])
-        return summary_of([_only(group, own) for group, own in zip(groups, chosen, strict=True) if own.any()])
+        return [_only(group, own) for group, own in zip(groups, chosen, strict=True) if own.any()]
 
-    return with_breakdown(result, attributes.members, entries_of, attributes.notes)
+    parts = attributes.parts(take)
+    return with_breakdown(result, parts, summary_of, attributes.notes), parts
+
+
+def shared_frames(first: Sequence[Matches], second: Sequence[Matches]) -> tuple[list[Matches], list[Matches]]:
+    """Two methods' matches, in the videos and the named frames that both have."""
+    others, shared = {group.name: group for group in second}, (list[Matches](), list[Matches]())
+    for both in ((group, others[group.name]) for group in first if group.name in others):
+        names = [group.timeline.names or [""] for group in both]
+        if common := set(names[0]) & set(names[1]):
+            for side, group, own in zip(shared, both, names, strict=True):
+                side.append(_only(group, np.array([name in common for name in own])))
+    return shared
 
 
 def _only(group: Matches, frames: np.ndarray) -> Matches:

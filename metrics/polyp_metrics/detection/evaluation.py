@@ -22,6 +22,7 @@ from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.notes import UNANNOTATED_GAPS, Notes
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.interop.numbers import plain_numbers
+from polyp_metrics.stats.breakdowns import Parts
 from polyp_metrics.stats.summaries import Resampler, with_comparison
 from polyp_metrics.storage.results import Result
 
@@ -47,10 +48,7 @@ def score_detection(
     `by` is a table of attributes, and adds `details["by"]`.
     """
     inputs = Inputs(truth, predictions, reading_for(protocol, options))
-    result, groups = score_inputs(inputs, protocol, intervals, seed)
-    result = with_attributes(
-        result, groups, by, by_columns, lambda own: _result(own, protocol, Notes(), intervals, seed).summary
-    )
+    result, groups, _ = score_inputs(inputs, protocol, intervals, seed, by, by_columns)
     if compare is None:
         return result
     second_inputs = Inputs(truth, compare, inputs.options)
@@ -74,12 +72,20 @@ def reading_for(protocol: DetectionProtocol, options: ReadOptions | None) -> Rea
 
 
 def score_inputs(
-    inputs: Inputs, protocol: DetectionProtocol, intervals: bool, seed: int
-) -> tuple[Result, list[Matches]]:
-    """One method's result, and the matches that a comparison needs."""
+    inputs: Inputs,
+    protocol: DetectionProtocol,
+    intervals: bool,
+    seed: int,
+    by: Path | str | None = None,
+    by_columns: Sequence[str] = (),
+) -> tuple[Result, list[Matches], Parts[Sequence[Matches]]]:
+    """One method's result, and the matches that a comparison needs: all of them, and those of each attribute."""
     groups = [match_pair(pair, protocol, inputs.notes) for pair in inputs]
     result = _result(groups, protocol, inputs.notes, intervals, seed)
-    return replace(result, protocol={**result.protocol, **inputs.protocol()}), groups
+    result, parts = with_attributes(
+        result, groups, by, by_columns, lambda own: _result(own, protocol, Notes(), intervals, seed).summary
+    )
+    return replace(result, protocol={**result.protocol, **inputs.protocol()}), groups, parts
 
 
 def pair_methods(

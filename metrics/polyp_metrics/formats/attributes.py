@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from polyp_metrics.errors import InputError, abridge
 from polyp_metrics.formats.text import Row, readings_of
 
 NO_VALUE = "(none)"
+Part = TypeVar("Part")
 
 _FRAME_COLUMN = re.compile(r"(frame|image|img|file|mask|stem)_?(name|id|path)?|path")
 _FOLDER_COLUMN = re.compile(r"(video|clip|case|sequence|seq|folder|group|set|data_?set)_?(name|id)?")
@@ -31,6 +33,10 @@ class Attributes:
     members: dict[str, dict[str, list[int]]]
     """For each column and each of its values, the positions of the places that have this value."""
     notes: list[str]
+
+    def parts(self, take: Callable[[list[int]], Part]) -> dict[str, dict[str, Part]]:
+        """`members`, with whatever `take` finds at each list of positions."""
+        return {column: {value: take(own) for value, own in each.items()} for column, each in self.members.items()}
 
 
 @dataclass(frozen=True, eq=False)

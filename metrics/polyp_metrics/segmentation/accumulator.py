@@ -1,7 +1,7 @@
 """Score arrays as they come, from a training loop in any framework."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +33,20 @@ class _Seen:
     resized: bool
 
 
+@dataclass(frozen=True)
+class _Image(ImageScores):
+    """One of the two readings. It carries the rest, so that callers may edit the list of images."""
+
+    seen: _Seen = field(kw_only=True, repr=False, compare=False)
+
+
+def _seen_of(image: ImageScores) -> _Seen:
+    """The first release kept only the scores."""
+    if isinstance(image, _Image):
+        return image.seen
+    return _Seen(image, image, Kind.SILENT, Identity(("", ""), "", 0, None), (), False)
+
+
 class SegmentationAccumulator:
     """Collects each image's scores. It can be pickled, and merged with those of other processes.
 
@@ -48,7 +62,7 @@ class SegmentationAccumulator:
 
     def reset(self) -> None:
         """Forget every image, as at the start of an epoch."""
-        self._seen: list[_Seen] = []
+        self._images: list[ImageScores] = []
         self._truths, self._classes = (
             MaskReader(self._values[0], "gt_values"),
             MaskReader(self._values[1], "pred_values"),
@@ -59,14 +73,22 @@ class SegmentationAccumulator:
         if "images" not in state:
             vars(self).update(state)
             return
-        SegmentationAccumulator.__init__(self, state["protocol"])  # The first release pickled only the scores.
-        unknown = Identity(("", ""), "", 0, None)
-        self._seen = [_Seen(image, image, Kind.SILENT, unknown, (), False) for image in state["images"]]
+        SegmentationAccumulator.__init__(self, state["protocol"])  # The first release's pickle.
+        self.images = [ImageScores(**vars(image)) for image in state["images"]]
 
     @property
-    def images(self) -> Sequence[ImageScores]:
-        labels = are_labels({seen.kind for seen in self._seen})
-        return tuple(seen.as_labels if labels else seen.as_map for seen in self._seen)
+    def images(self) -> list[ImageScores]:
+        """Each image's scores. As in the first release, this is the accumulator's own list."""
+        seen = [*map(_seen_of, self._images)]
+        labels = are_labels({each.kind for each in seen})
+        for k, each in enumerate(seen):
+            if each.as_labels is not each.as_map:
+                self._images[k] = _Image(**vars(each.as_labels if labels else each.as_map), seen=each)
+        return self._images
+
+    @images.setter
+    def images(self, images: list[ImageScores]) -> None:
+        self._images = images
 
     def update(
         self,
@@ -95,7 +117,7 @@ class SegmentationAccumulator:
             )
         ids = [""] * len(masks) if names is None else listed(names, len(masks), "names")
         wanted = [True] * len(masks) if valid is None else listed(valid, len(masks), "values of `valid`")
-        self._seen += [
+        self._images += [
             self._score(mask, levels, str(name), group, clip, logits, resize)
             for mask, levels, name, is_wanted in zip(masks, maps, ids, wanted, strict=True)
             if is_wanted
@@ -106,8 +128,8 @@ class SegmentationAccumulator:
         if other.protocol != self.protocol:
             raise InputError(f"cannot merge scores made under {self.protocol} and {other.protocol}")
         self._truths.merge(other._truths)
-        known = repeated([seen.identity for seen in self._seen], [seen.identity for seen in other._seen])
-        self._seen += [seen for seen, is_known in zip(other._seen, known, strict=True) if not is_known]
+        known = repeated(*([_seen_of(image).identity for image in each._images] for each in (self, other)))
+        self._images += [image for image, is_known in zip(other._images, known, strict=True) if not is_known]
         self._dropped, self._merged = self._dropped + other._dropped + sum(known), True
         return self
 
@@ -115,13 +137,14 @@ class SegmentationAccumulator:
         """The scores so far. With `bootstrap`, each has an interval."""
         if not (images := self.images):
             raise InputError("there are no images to score")
-        notes = self._truths.notes() + repeat_notes([seen.identity for seen in self._seen], self._dropped, self._merged)
-        if any(image is not seen.as_map for image, seen in zip(images, self._seen, strict=True)):
+        seen = [*map(_seen_of, images)]
+        notes = self._truths.notes() + repeat_notes([each.identity for each in seen], self._dropped, self._merged)
+        if are_labels({each.kind for each in seen}) and any(each.as_labels is not each.as_map for each in seen):
             notes.append("The uint8 predictions with low values were read as labels, and not as faint maps.")
-        if count := sum(seen.resized for seen in self._seen):
+        if count := sum(each.resized for each in seen):
             notes.append(f"{count} of {len(images)} predictions were resized (bilinear) to their mask's size.")
         if not self.protocol.classes:
-            notes += merged_notes((name for seen in self._seen for name in seen.classes), "Protocol(classes=True)")
+            notes += merged_notes((name for each in seen for name in each.classes), "Protocol(classes=True)")
         if self.protocol.by_clip:
             images, clip_notes = inner_frames(images, lambda i: f"{i.group}/{i.clip}", lambda i: i.name)
             notes += clip_notes
@@ -130,7 +153,7 @@ class SegmentationAccumulator:
 
     def _score(
         self, mask: np.ndarray, given: np.ndarray, name: str, group: str, clip: str, logits: bool, resize: bool
-    ) -> _Seen:
+    ) -> _Image:
         if mask.shape != given.shape and not (logits or resize):
             raise InputError(f"the truth has shape {mask.shape} and the prediction {given.shape}; see `resize`")
         labels, protocol = self._truths.from_array(mask), self.protocol
@@ -147,7 +170,8 @@ class SegmentationAccumulator:
         scored = [score_image(truth, levels, protocol, name, group, clip=clip, classes=classes) for levels in readings]
         pixels = scored[-1].pixels
         identity = Identity((group, clip), name, checksum(truth), pixels if pixels.has_polyp else None)
-        return _Seen(scored[0], scored[-1], kind, identity, labels.names, mask.shape != given.shape)
+        seen = _Seen(scored[0], scored[-1], kind, identity, labels.names, mask.shape != given.shape)
+        return _Image(**vars(scored[0]), seen=seen)
 
 
 class DiceAccumulator(SegmentationAccumulator):

@@ -15,6 +15,7 @@ from polyp_metrics.segmentation.scores import DICE, IOU, Overlap
 
 BACKGROUND = ""
 CLASS_SCORES = (DICE, IOU)
+MEANS_OF_CLASSES = {replace(s, name=f"class_{s.name}", label=f"Class {s.label}"): s for s in CLASS_SCORES}
 
 
 def at_size(predicted: Labels, shape: tuple[int, ...]) -> Labels:

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from polyp_metrics.errors import InputError
-from polyp_metrics.formats.attributes import Place, read_attributes
+from polyp_metrics.formats.attributes import Attributes, Place, read_attributes
 from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.formats.mask_reader import MaskReader
 from polyp_metrics.formats.pairing import MaskFiles, MasksToScore
@@ -16,14 +14,14 @@ from polyp_metrics.formats.predictions import Reading
 from polyp_metrics.interop.numbers import plain_numbers
 from polyp_metrics.parallel import map_in_threads
 from polyp_metrics.segmentation.classes import merged_notes
+from polyp_metrics.segmentation.comparison import compare_methods
 from polyp_metrics.segmentation.files import MapReader, pair_frames, place_of
 from polyp_metrics.segmentation.image import ImageScores, score_image
-from polyp_metrics.segmentation.means import mean_curves
 from polyp_metrics.segmentation.neighbours import neighbour_notes
 from polyp_metrics.segmentation.protocols import Protocol
-from polyp_metrics.segmentation.summary import Bootstrap, by_group, compare_methods, entries_of, summarise
+from polyp_metrics.segmentation.summary import Bootstrap, entries_of, summarise
 from polyp_metrics.segmentation.truth import prepare_truth
-from polyp_metrics.stats.breakdowns import with_breakdown
+from polyp_metrics.stats.breakdowns import Parts, with_breakdown
 from polyp_metrics.stats.summaries import with_comparison
 from polyp_metrics.storage.results import Result
 
@@ -35,8 +33,7 @@ class MethodScores:
     result: Result
     images: list[ImageScores]
     pairs: tuple[MaskFiles, ...]
-    curves: Mapping[str, Mapping[str, np.ndarray]]
-    """For each data set with a polyp: "precision", "recall" and "f" at the thresholds k/255, if they were asked for."""
+    parts: Parts[list[ImageScores]]
 
 
 @plain_numbers
@@ -65,18 +62,11 @@ def score_segmentation(
     protocol = Protocol(protocol) if isinstance(protocol, str) else protocol
     pairings = [pair_frames(truth, folder, protocol, missing) for folder in (prediction, compare) if folder]
     bootstrap = read_bootstrap(pairings[0].pairs, clusters, videos, seed)
-    attributes = read_attributes(by, [Place(pair.group, pair.truth.stem) for pair in pairings[0].pairs], by_columns)
+    attributes = _attributes(pairings[0], by, by_columns)
     (images, notes), *others = _score_pairings(pairings, protocol, False, gt_values, pred_values)
     resampled = bootstrap if intervals or compare or clusters or videos else None
     hints = neighbour_notes(pairings[0].pairs, images, resampled)
-    result = _result(pairings[0], images, [*notes, *hints], protocol, missing, resampled)
-    if attributes:
-        result = with_breakdown(
-            result,
-            attributes.members,
-            lambda own: entries_of([images[k] for k in own], protocol, resampled),
-            attributes.notes,
-        )
+    result = _method(pairings[0], images, [*notes, *hints], protocol, missing, resampled, attributes).result
     if not compare:
         return result
     second, second_notes = others[0]
@@ -85,24 +75,23 @@ def score_segmentation(
 
 
 def score_methods(
-    truth: Path,
-    predictions: Mapping[str, Path],
+    pairings: Mapping[str, MasksToScore],
     protocol: Protocol,
     *,
-    missing: str = "error",
-    bootstrap: Bootstrap | None = None,
-    curves: bool = False,
-    gt_values: str | None = None,
-    pred_values: str | None = None,
+    missing: str,
+    bootstrap: Bootstrap | None,
+    by: Path | None,
+    by_columns: Sequence[str],
+    gt_values: str | None,
+    pred_values: str | None,
 ) -> dict[str, MethodScores]:
-    """Score several folders of predictions, each as `score_segmentation` does. Each mask is read and prepared once."""
-    pairings = [pair_frames(truth, folder, protocol, missing) for folder in predictions.values()]
-    scored, methods = _score_pairings(pairings, protocol, curves, gt_values, pred_values), {}
-    for name, pairing, (images, notes) in zip(predictions, pairings, scored, strict=True):
-        means = {group: found for group, own in by_group(images).items() if (found := mean_curves(own, protocol))}
-        result = _result(pairing, images, notes, protocol, missing, bootstrap)
-        methods[name] = MethodScores(result, images, pairing.pairs, means)
-    return methods
+    """Score each method as `score_segmentation` does, and keep its curves. Each mask is read and prepared once."""
+    attributes = {name: _attributes(pairing, by, by_columns) for name, pairing in pairings.items()}
+    scored = _score_pairings(list(pairings.values()), protocol, True, gt_values, pred_values)
+    return {
+        name: _method(pairing, images, notes, protocol, missing, bootstrap, attributes[name])
+        for (name, pairing), (images, notes) in zip(pairings.items(), scored, strict=True)
+    }
 
 
 def read_bootstrap(pairs: Sequence[MaskFiles], clusters: Path | None, videos: bool, seed: int) -> Bootstrap:
@@ -147,19 +136,28 @@ def _score_pairings(
     return methods
 
 
-def _result(
+def _attributes(pairing: MasksToScore, by: Path | None, columns: Sequence[str]) -> Attributes | None:
+    return read_attributes(by, [Place(pair.group, pair.truth.stem) for pair in pairing.pairs], columns)
+
+
+def _method(
     pairing: MasksToScore,
-    images: Sequence[ImageScores],
+    images: list[ImageScores],
     notes: Sequence[str],
     protocol: Protocol,
     missing: str,
     bootstrap: Bootstrap | None,
-) -> Result:
-    result = summarise(images, protocol, bootstrap)
-    return replace(
+    attributes: Attributes | None,
+) -> MethodScores:
+    result, parts = summarise(images, protocol, bootstrap), {}
+    result = replace(
         result,
         protocol={**result.protocol, "missing": missing, "resize": "bilinear, to the mask's size"},
         summary={**result.summary, "n_missing": len(pairing.missing)},
         notes=(*notes, *result.notes),
         details={"missing": pairing.missing, **result.details},
     )
+    if attributes:
+        parts = attributes.parts(lambda own: [images[k] for k in own])
+        result = with_breakdown(result, parts, lambda own: entries_of(own, protocol, bootstrap), attributes.notes)
+    return MethodScores(result, images, pairing.pairs, parts)

@@ -1,7 +1,7 @@
 """From each image's scores to those of a data set, with intervals and paired comparisons."""
 
 from bisect import bisect_right
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress, pairwise
 from typing import Any
@@ -10,14 +10,20 @@ import numpy as np
 
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.numbers import plain_numbers
-from polyp_metrics.segmentation.classes import CLASS_SCORES, as_one_class, class_names, confusion_matrix
+from polyp_metrics.segmentation.classes import (
+    CLASS_SCORES,
+    MEANS_OF_CLASSES,
+    as_one_class,
+    class_names,
+    confusion_matrix,
+)
 from polyp_metrics.segmentation.image import ImageScores
 from polyp_metrics.segmentation.means import best_ratio, best_threshold, is_counted, score_rows
 from polyp_metrics.segmentation.protocols import Protocol
 from polyp_metrics.segmentation.scores import FPR, LESION_RECALL
 from polyp_metrics.stats import resampling
 from polyp_metrics.stats.scores import Score
-from polyp_metrics.stats.summaries import compare_score, comparison_entry, mean_of_defined
+from polyp_metrics.stats.summaries import mean_of_defined
 from polyp_metrics.storage.results import Result, defined
 
 
@@ -45,7 +51,8 @@ def summarise(images: Sequence[ImageScores], protocol: Protocol, bootstrap: Boot
     """Scores over all images and for each group, with `<key>_ci` beside each if `bootstrap` is given."""
     groups = {name: entries_of(members, protocol, bootstrap) for name, members in by_group(images).items()}
     summary = dict(next(iter(groups.values()))) if len(groups) == 1 else entries_of(images, protocol, bootstrap)
-    summary["mean_over_groups"] = {key: mean_of_defined(each[key] for each in groups.values()) for key in protocol.keys}
+    keys = [*protocol.keys, *(mean.name for mean in MEANS_OF_CLASSES if protocol.classes)]
+    summary["mean_over_groups"] = {key: mean_of_defined(each[key] for each in groups.values()) for key in keys}
     notes, described = _notes(images, summary, protocol), protocol.describe()
     if bootstrap:
         by_clip = protocol.by_clip and bootstrap.clusters is None
@@ -58,7 +65,7 @@ def summarise(images: Sequence[ImageScores], protocol: Protocol, bootstrap: Boot
     if protocol.classes:
         details["confusion"] = confusion_matrix(images, list(summary["classes"]))
     if protocol.sizes:
-        sizes = _by_size(images, protocol.sizes)
+        sizes = by_size(images, protocol.sizes)
         details["by_size"] = {label: entries_of(members, protocol, bootstrap) for label, members in sizes.items()}
     return Result(described, summary, groups, tuple(notes), details)
 
@@ -76,43 +83,10 @@ def entries_of(images: Sequence[ImageScores], protocol: Protocol, bootstrap: Boo
     entries |= _estimates(protocol.scores, images, protocol, bootstrap)
     if protocol.classes:
         each = {name: _class_entries(name, images, protocol, bootstrap) for name in class_names(images)}
-        entries |= {f"class_{s.name}": mean_of_defined(own[s.name] for own in each.values()) for s in CLASS_SCORES}
+        for mean, score in MEANS_OF_CLASSES.items():
+            entries[mean.name] = mean_of_defined(own[score.name] for own in each.values())
         entries["classes"] = each
     return entries
-
-
-def compare_methods(
-    first: Sequence[ImageScores],
-    second: Sequence[ImageScores],
-    protocol: Protocol,
-    bootstrap: Bootstrap,
-    scores: Collection[str] | None = None,
-) -> dict[str, Any]:
-    """First minus second for each score, on the images that both have: overall, and for each group."""
-    chosen = [score for score in protocol.scores if scores is None or score.name in scores]
-
-    def compare(score: Score, images: Sequence[ImageScores]) -> dict[str, Any]:
-        one, other, statistic, labels = paired_rows(score, images, second, protocol, bootstrap)
-        return comparison_entry(
-            compare_score(score, one, other, statistic, clusters=labels, seed=bootstrap.seed), len(one)
-        )
-
-    names = {image.name for image in second}
-    shared = [image for image in first if image.name in names]
-    groups = {name: {each.name: compare(each, group) for each in chosen} for name, group in by_group(shared).items()}
-    return {"summary": {each.name: compare(each, shared) for each in chosen}, "groups": groups}
-
-
-def paired_rows(
-    score: Score, first: Sequence[ImageScores], second: Sequence[ImageScores], protocol: Protocol, bootstrap: Bootstrap
-) -> tuple[np.ndarray, np.ndarray, resampling.Statistic, list[str] | None]:
-    """Each method's rows for the images on which both have this score, their statistic, and their clusters."""
-    others = {image.name: image for image in second}
-    first = [image for image in first if image.name in others]
-    second = [others[image.name] for image in first]
-    in_both = np.logical_and(is_counted(score, first, protocol), is_counted(score, second, protocol))
-    first, second = list(compress(first, in_both)), list(compress(second, in_both))
-    return score_rows(score, first, protocol), score_rows(score, second, protocol), best_ratio, bootstrap.labels(first)
 
 
 def by_group(images: Sequence[ImageScores]) -> dict[str, list[ImageScores]]:
@@ -148,7 +122,7 @@ def _class_entries(
     return entries | {f"pooled_{key}": value for key, value in pooled.items()}
 
 
-def _by_size(images: Sequence[ImageScores], edges: Sequence[float]) -> dict[str, list[ImageScores]]:
+def by_size(images: Sequence[ImageScores], edges: Sequence[float]) -> dict[str, list[ImageScores]]:
     """The frames with a polyp, by the share of the frame that their mask covers. An edge belongs to the larger size."""
     percents = [f"{100 * edge:g}%" for edge in edges]
     labels = [f"under {percents[0]}", *map(" to ".join, pairwise(percents)), f"{percents[-1]} or more"]

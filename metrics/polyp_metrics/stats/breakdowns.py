@@ -2,21 +2,22 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from polyp_metrics.stats.summaries import score_cells
 from polyp_metrics.stats.tables import Table
 from polyp_metrics.storage.results import Result
 
+Part = TypeVar("Part")
+Parts = Mapping[str, Mapping[str, Part]]
+"""For each column and each of its values, the scored frames or videos that have this value."""
+
 
 def with_breakdown(
-    result: Result,
-    members: Mapping[str, Mapping[str, Sequence[int]]],
-    entries_of: Callable[[Sequence[int]], Mapping[str, Any]],
-    notes: Sequence[str],
+    result: Result, parts: Parts[Part], entries_of: Callable[[Part], Mapping[str, Any]], notes: Sequence[str]
 ) -> Result:
-    """`entries_of` scores the frames or videos at some positions, as if there were no others."""
-    by = {column: {value: entries_of(own) for value, own in values.items()} for column, values in members.items()}
+    """`entries_of` scores some frames or videos, as if there were no others."""
+    by = {column: {value: entries_of(own) for value, own in values.items()} for column, values in parts.items()}
     return replace(result, notes=(*result.notes, *notes), details={**result.details, "by": by})
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from polyp_metrics.errors import InputError
+from polyp_metrics.stats.breakdowns import Part, Parts
 from polyp_metrics.stats.resampling import Comparison
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.storage.results import Result
@@ -38,7 +39,7 @@ PairedTest = Callable[[Column, str, str, int], tuple[Comparison, int] | None]
 
 @dataclass(frozen=True)
 class Block:
-    """The columns under one heading: a data set, or all of them."""
+    """The columns under one heading: a data set, all of them, or the frames with one value of an attribute."""
 
     heading: str
     entries: Mapping[str, Mapping[str, Any]]
@@ -72,9 +73,32 @@ class Contest:
     """What the paired tests take as independent."""
     curves: Curves
     plots: Sequence[Plot]
+    incomplete: Sequence[str]
+    """The methods that were not scored on some frames that another was scored on."""
     notes: Sequence[str] = ()
     figures: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     """Further figures, by the stem of their file."""
+
+
+def attribute_blocks(
+    results: Mapping[str, Result],
+    parts: Mapping[str, Parts[Part]],
+    test_of: Callable[[Mapping[str, Part]], PairedTest],
+) -> list[Block]:
+    """A block for each value in the file of `--by`. `parts` and the argument of `test_of` are by method."""
+    places = dict.fromkeys((column, value) for own in parts.values() for column in own for value in own[column])
+    blocks = []
+    for column, value in places:
+        own = {name: each[column][value] for name, each in parts.items() if value in each[column]}
+        entries = {name: results[name].details["by"][column][value] for name in own}
+        blocks.append(Block(f"{column}: {value}", entries, test_of(own)))
+    return blocks
+
+
+def lacking(frames: Mapping[str, set[Any]]) -> list[str]:
+    """The methods that lack some of the others' frames."""
+    every = set().union(*frames.values())
+    return [name for name, own in frames.items() if own != every]
 
 
 def choose_columns(

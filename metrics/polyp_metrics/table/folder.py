@@ -68,6 +68,9 @@ def _result(layout: Layout, seed: int, figures: Sequence[str]) -> Result:
         "figures": figures,
         "protocols": protocols,
     }
+    for key in ("by", "by_size", "confusion"):
+        if own := {name: result.details[key] for name, result in results.items() if key in result.details}:
+            details[key] = own
     summary = {name: result.summary for name, result in results.items()}
     groups = {name: result.groups for name, result in results.items()}
     return Result(shared | {"tests": tests}, summary, groups, tuple(_notes(layout)), details)
@@ -86,8 +89,8 @@ def _notes(layout: Layout) -> Iterator[str]:
             "frames, videos or clusters."
         )
     tested = {block.heading for block in layout.contest.blocks if block.test}
-    if bare := {key: None for (heading, key), lead in layout.leads.items() if heading in tested and not lead.against}:
-        yield f"There is no paired test of {abridge(list(bare))}, so no lead is marked there."
+    if bare := [" ".join(place) for place, lead in layout.leads.items() if place[0] in tested and not lead.against]:
+        yield f"There is no paired test of {abridge(bare)}, so no lead is marked there."
 
 
 def _figures(contest: Contest) -> Iterator[tuple[str, Callable[[], Any]]]:

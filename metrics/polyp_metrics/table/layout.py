@@ -44,6 +44,11 @@ class Layout:
                 "of the difference excludes 0."
             )
             sentences += [f"{block.heading} is not tested." for block in self.contest.blocks if not block.test]
+        if short := self.contest.incomplete:
+            sentences.append(
+                f"Predictions are missing for {', '.join(short)}, whose cells cover fewer frames, so the bold can "
+                "mislead. Each test uses the frames that both methods have."
+            )
         return " ".join(sentences)
 
     def to_text(self) -> str:

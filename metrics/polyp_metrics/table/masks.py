@@ -1,35 +1,43 @@
 """Several segmenters on one set of masks."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from polyp_metrics.errors import InputError, abridge
-from polyp_metrics.formats.frames import frames_of_masks
-from polyp_metrics.formats.images import read_frame
+from polyp_metrics.errors import InputError
 from polyp_metrics.formats.mask_reader import MaskReader
-from polyp_metrics.segmentation import folders
-from polyp_metrics.segmentation.files import MapReader, pair_frames
-from polyp_metrics.segmentation.folders import MethodScores
+from polyp_metrics.segmentation.classes import CLASS_SCORES, MEANS_OF_CLASSES, class_names
+from polyp_metrics.segmentation.comparison import paired_class_rows, paired_rows
+from polyp_metrics.segmentation.files import pair_frames
+from polyp_metrics.segmentation.folders import MethodScores, read_bootstrap, score_methods
+from polyp_metrics.segmentation.image import ImageScores
 from polyp_metrics.segmentation.means import mean_curves
 from polyp_metrics.segmentation.neighbours import neighbour_notes
-from polyp_metrics.segmentation.overlap import binarise
 from polyp_metrics.segmentation.protocols import Protocol
-from polyp_metrics.segmentation.scores import DICE
-from polyp_metrics.segmentation.summary import Bootstrap, paired_rows
+from polyp_metrics.segmentation.summary import Bootstrap, by_size
 from polyp_metrics.stats.resampling import Comparison
 from polyp_metrics.stats.summaries import compare_score
-from polyp_metrics.stats.tables import format_cell
-from polyp_metrics.table.contest import Block, Column, Contest, PairedTest, Plot, choose_columns
+from polyp_metrics.table.contest import (
+    Block,
+    Column,
+    Contest,
+    PairedTest,
+    Plot,
+    attribute_blocks,
+    choose_columns,
+    lacking,
+)
+from polyp_metrics.table.frames import draw_frames, typical_frames
+
+Images = Mapping[str, Sequence[ImageScores]]
+"""By method."""
 
 _PRANET = ("dice", "iou", "weighted_f", "s_measure", "e_measure_max", "mae")
 _VPS = ("s_measure", "e_measure_mean", "weighted_f", "f_measure_mean", "dice", "sensitivity")
-_GRID_ROWS, _MOST_GRID_ROWS = 6, 40
+_MOST_GRID_ROWS = 40
 _PLOTS = (
     Plot("pr-curves", ("recall", "Recall"), ("precision", "Precision")),
     Plot("f-curves", ("threshold", "Threshold"), ("f", "F (β² = 0.3)")),
@@ -48,136 +56,107 @@ def segmentation_contest(
     videos: bool = False,
     intervals: bool = False,
     seed: int = 0,
+    by: Path | None = None,
+    by_columns: Sequence[str] = (),
     gt_values: str | None = None,
     pred_values: str | None = None,
 ) -> Contest:
     """`show` names the frames of the grid. The other options are those of `score_segmentation`."""
-    asked = [score.name for score in protocol.optional_scores]
-    columns = choose_columns(
-        scores, [*map(Column, protocol.scores)], {"default": [*(_VPS if protocol.by_clip else _PRANET), *asked]}
-    )
-    pairings = [pair_frames(truth, folder, protocol, missing) for folder in methods.values()]
-    pairs = {pair.name: pair for pairing in pairings for pair in pairing.pairs}
+    if not protocol.classes:
+        _columns(scores, protocol, [])  # A wrong name is refused before the work. Classes are known only after it.
+    pairings = {name: pair_frames(truth, folder, protocol, missing) for name, folder in methods.items()}
+    pairs = {pair.name: pair for pairing in pairings.values() for pair in pairing.pairs}
     if unknown := [name for name in show if name not in pairs]:
         raise InputError(f"--show: no frame is named {unknown[0]}; the names are like {next(iter(pairs))}")
     if len(show) > _MOST_GRID_ROWS:
         raise InputError(f"--show names {len(show)} frames, but the grid holds {_MOST_GRID_ROWS}")
-    bootstrap = folders.read_bootstrap(list(pairs.values()), clusters, videos, seed)
-    scored = folders.score_methods(
-        truth,
-        methods,
+    bootstrap = read_bootstrap(list(pairs.values()), clusters, videos, seed)
+    scored = score_methods(
+        pairings,
         protocol,
         missing=missing,
         bootstrap=bootstrap if intervals else None,
-        curves=True,
+        by=by,
+        by_columns=by_columns,
         gt_values=gt_values,
         pred_values=pred_values,
     )
     results = {name: method.result for name, method in scored.items()}
-    groups = sorted({group for result in results.values() for group in result.groups})
-    headings: dict[str, str | None] = {} if videos else {group: group for group in groups}
+    groups = [] if videos and not protocol.by_clip else sorted({g for each in results.values() for g in each.groups})
+    everything = "All clips" if protocol.by_clip else "All images"
+    headings: dict[str, str | None] = {group: group for group in groups}
     curves = {
-        heading: _curves(scored, group, protocol) for heading, group in (headings or {"All images": None}).items()
+        heading: _curves(_images(scored, group), protocol)
+        for heading, group in (headings or {everything: None}).items()
     }
-    headings |= {} if len(headings) == 1 else {"All images": None}
+    headings |= {} if len(headings) == 1 else {everything: None}
+    test_of = partial(_paired_test, protocol=protocol, bootstrap=bootstrap)
     blocks = [
         Block(
             heading,
             {name: r.summary if group is None else r.groups.get(group, {}) for name, r in results.items()},
-            _paired_test(scored, group, protocol, bootstrap),
+            test_of(_images(scored, group)),
         )
         for heading, group in headings.items()
     ]
     if len(blocks) > 1:
         blocks.append(Block("Mean of sets", {name: r.summary["mean_over_groups"] for name, r in results.items()}))
-    fullest = max(scored.values(), key=lambda method: len(method.pairs))
-    notes = neighbour_notes(fullest.pairs, fullest.images, bootstrap)
-    if short := [name for name, method in scored.items() if len(method.pairs) < len(pairs)]:
-        notes.append(
-            f"The cells of {abridge(short)} cover fewer frames than the others, so the bold can mislead. "
-            "Each paired test uses the frames that both methods have."
-        )
-    shown = show or _typical_frames(scored)
+    sizes = {name: by_size(own.images, protocol.sizes) for name, own in scored.items() if protocol.sizes}
+    for size in dict.fromkeys(size for own in sizes.values() for size in own):
+        entries = {name: result.details["by_size"][size] for name, result in results.items()}
+        blocks.append(Block(f"Polyp area: {size}", entries, test_of({name: own[size] for name, own in sizes.items()})))
+    blocks += attribute_blocks(results, {name: own.parts for name, own in scored.items()}, test_of)
+    fullest, shown = max(scored.values(), key=lambda method: len(method.pairs)), show or typical_frames(scored)
     return Contest(
         results,
         blocks,
-        columns,
+        _columns(scores, protocol, class_names([image for own in scored.values() for image in own.images])),
         f"Protocol {protocol.name}{'' if protocol.min_max else f' (threshold {protocol.threshold:g})'}: "
-        + protocol.describe()["dice"],
+        + protocol.describe()["dice"]
+        + ("" if protocol.empty is None else f". An empty prediction on a polyp-free frame scores {protocol.empty:g}"),
         "cluster" if clusters else "video" if videos or protocol.by_clip else "image",
         {heading: own for heading, own in curves.items() if own},
         _PLOTS,
-        notes,
-        {"frames": partial(_draw_frames, scored, shown, protocol, MaskReader(gt_values), pred_values)} if shown else {},
+        lacking({name: {pair.name for pair in own.pairs} for name, own in scored.items()}),
+        neighbour_notes(fullest.pairs, fullest.images, bootstrap),
+        {"frames": partial(draw_frames, scored, shown, protocol, MaskReader(gt_values), pred_values)} if shown else {},
     )
 
 
-def _paired_test(
-    scored: Mapping[str, MethodScores], group: str | None, protocol: Protocol, bootstrap: Bootstrap
-) -> PairedTest:
-    images = {name: [each for each in own.images if group in (None, each.group)] for name, own in scored.items()}
+def _columns(wanted: Sequence[str], protocol: Protocol, classes: Sequence[str]) -> list[Column]:
+    offered, default = [*map(Column, protocol.scores)], [*(_VPS if protocol.by_clip else _PRANET)]
+    if protocol.classes:
+        offered += [
+            *map(Column, MEANS_OF_CLASSES),
+            *(Column(score, name) for score in CLASS_SCORES for name in classes),
+        ]
+        default = ["dice", "iou", *(f"{s.name}:{name}" for name in classes for s in CLASS_SCORES), "class_dice"]
+    return choose_columns(wanted, offered, {"default": default + [score.name for score in protocol.optional_scores]})
 
+
+def _images(scored: Mapping[str, MethodScores], group: str | None) -> Images:
+    return {name: [each for each in own.images if group in (None, each.group)] for name, own in scored.items()}
+
+
+def _paired_test(images: Images, protocol: Protocol, bootstrap: Bootstrap) -> PairedTest:
     def test(column: Column, first: str, second: str, resamples: int) -> tuple[Comparison, int]:
-        *rows, statistic, labels = paired_rows(column.score, images[first], images[second], protocol, bootstrap)
-        options = {"clusters": labels, "seed": bootstrap.seed, "resamples": resamples}
-        found = compare_score(column.score, rows[0], rows[1], statistic, **options)
-        return found, len(set(labels)) if labels else len(rows[0])
+        score, both = MEANS_OF_CLASSES.get(column.score, column.score), (images[first], images[second])
+        if column.of_class or score is not column.score:
+            classes = [column.of_class] if column.of_class else class_names([*both[0], *both[1]])
+            one, other, statistic, labels = paired_class_rows(score, classes, *both, protocol, bootstrap)
+        else:
+            one, other, statistic, labels = paired_rows(score, *both, protocol, bootstrap)
+        found = compare_score(score, one, other, statistic, clusters=labels, seed=bootstrap.seed, resamples=resamples)
+        return found, len(set(labels)) if labels else len(one)
 
     return test
 
 
-def _curves(scored: Mapping[str, MethodScores], group: str | None, protocol: Protocol) -> dict[str, Any]:
+def _curves(images: Images, protocol: Protocol) -> dict[str, Any]:
     """Thresholds from 1/255 up to the last at which anything is found, since every map is all polyp at 0."""
     curves = {}
-    for name, own in scored.items():
-        if found := mean_curves(own.images, protocol) if group is None else own.curves.get(group):
+    for name, own in images.items():
+        if found := mean_curves(own, protocol):
             kept = np.s_[1 : max(2, np.count_nonzero(found["recall"]))]
             curves[name] = {axis: values[kept] for axis, values in {"threshold": np.arange(256) / 255, **found}.items()}
     return curves
-
-
-def _typical_frames(scored: Mapping[str, MethodScores]) -> list[str]:
-    """Frames from easy to hard by the mean Dice of all methods, which favours none. The data sets take turns."""
-    dice: dict[tuple[str, str], list[float]] = {}
-    for image in (image for own in scored.values() for image in own.images):
-        if (value := DICE.value(image.pixels)) is not None:
-            dice.setdefault((image.group, image.name), []).append(value)
-    sets: dict[str, list[str]] = {}
-    for group, name in sorted(dice, key=lambda frame: -sum(dice[frame])):
-        if len(dice[group, name]) == len(scored):
-            sets.setdefault(group, []).append(name)
-    turns = zip(range(_GRID_ROWS), cycle(sets[group] for group in sorted(sets)))
-    return list(dict.fromkeys(own[int((row + 0.5) * len(own) / _GRID_ROWS)] for row, own in turns))
-
-
-def _draw_frames(
-    scored: Mapping[str, MethodScores],
-    names: Sequence[str],
-    protocol: Protocol,
-    truths: MaskReader,
-    pred_values: str | None,
-) -> Any:
-    from polyp_metrics.table.grid import Row, draw_grid  # Matplotlib is slow to import.
-
-    rows: dict[str, Row] = {}
-    for method, own in scored.items():
-        maps = MapReader(own.pairs, protocol, truths, pred_values)
-        for pair, image in zip(own.pairs, own.images, strict=True):
-            if pair.name in names:
-                labels = pair.labels(truths)
-                mask, levels = labels.polyp, maps.read(pair, labels).levels
-                if pair.name not in rows:
-                    rows[pair.name] = Row(pair.name, _backdrop(pair.truth, mask), mask, {})
-                rows[pair.name].predicted[method] = (
-                    binarise(levels, protocol.threshold),
-                    format_cell(DICE.value(image.pixels), 2),
-                )
-    return draw_grid([rows[name] for name in names], list(scored))
-
-
-def _backdrop(path: Path, mask: np.ndarray) -> np.ndarray:
-    """The mask's frame, or the mask in grey if there is none that fits."""
-    with suppress(InputError):
-        if (found := frames_of_masks([path])) and (frame := read_frame(found[path])).shape[:2] == mask.shape:
-            return frame
-    return np.dstack([np.where(mask, 110, 0).astype(np.uint8)] * 3)

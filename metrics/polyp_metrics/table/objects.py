@@ -9,6 +9,7 @@ import numpy as np
 
 from polyp_metrics.detection import evaluation as detection
 from polyp_metrics.detection import scores as box_scores
+from polyp_metrics.detection.breakdown import shared_frames
 from polyp_metrics.detection.matches import Matches
 from polyp_metrics.detection.protocol import DetectionProtocol
 from polyp_metrics.detection.ranking import precision_curve, rank
@@ -19,7 +20,16 @@ from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.stats.resampling import Comparison
 from polyp_metrics.stats.summaries import Resampler
 from polyp_metrics.storage.results import Result
-from polyp_metrics.table.contest import Block, Column, Contest, Plot, choose_columns
+from polyp_metrics.table.contest import (
+    Block,
+    Column,
+    Contest,
+    PairedTest,
+    Plot,
+    attribute_blocks,
+    choose_columns,
+    lacking,
+)
 from polyp_metrics.tracking import evaluation as tracking
 from polyp_metrics.tracking import scores as track_scores
 from polyp_metrics.tracking.scene import Benchmark
@@ -44,13 +54,17 @@ def detection_contest(
     scores: Sequence[str] = (),
     intervals: bool = False,
     seed: int = 0,
+    by: Path | None = None,
+    by_columns: Sequence[str] = (),
 ) -> Contest:
     """Sets of images each get their columns, and then all together. Videos get only the latter."""
-    options, results, matches = detection.reading_for(protocol, options), {}, {}
+    options, results, matches, parts = detection.reading_for(protocol, options), {}, {}, {}
     opened = read_once(truth, options)
     for name, path in methods.items():
         inputs = Inputs(opened, path, options)
-        results[name], matches[name] = detection.score_inputs(inputs, protocol, intervals, seed)
+        results[name], matches[name], parts[name] = detection.score_inputs(
+            inputs, protocol, intervals, seed, by, by_columns
+        )
     first = next(iter(results.values()))
     videos = any(result.protocol["videos"] for result in results.values())
     classes = sorted({name for result in results.values() for name in result.summary["classes"]})
@@ -60,6 +74,7 @@ def detection_contest(
         entries = {name: r.summary if group is None else r.groups.get(group, {}) for name, r in results.items()}
         blocks.append(Block(heading, entries, _DetectorTests(own, classes, seed)))
         curves[heading] = {name: precision_curve(rank(groups)) for name, groups in own.items() if groups}
+    blocks += attribute_blocks(results, parts, lambda own: _DetectorTests(own, classes, seed))
     offered = [*map(Column, box_scores.SCORES), *(Column(s, name) for s in box_scores.BOX_SCORES for name in classes)]
     default = [score.name for score in box_scores.BOX_SCORES]
     if len(classes) > 1:
@@ -67,7 +82,10 @@ def detection_contest(
     columns = choose_columns(scores, offered, {"default": default, "kumc": _KUMC})
     notes = ["The tests take the images as independent; if they are frames of videos, see --videos."] * (not videos)
     unit = "video" if videos else "image"
-    return Contest(results, blocks, columns, describe_matching(first), unit, curves, _BOX_PLOTS, notes)
+    short = lacking(
+        {name: {(g.name, frame) for g in own for frame in g.timeline.names or [""]} for name, own in matches.items()}
+    )
+    return Contest(results, blocks, columns, describe_matching(first), unit, curves, _BOX_PLOTS, short, notes)
 
 
 def tracking_contest(
@@ -79,26 +97,38 @@ def tracking_contest(
     scores: Sequence[str] = (),
     intervals: bool = False,
     seed: int = 0,
+    by: Path | None = None,
+    by_columns: Sequence[str] = (),
 ) -> Contest:
     columns = choose_columns(
         scores, [*map(Column, track_scores.SCORES)], {"default": _REAL_COLON, "real-colon": _REAL_COLON}
     )
-    options, results, videos = tracking.reading_for(benchmark, options), {}, {}
+    options, results, videos, parts = tracking.reading_for(benchmark, options), {}, {}, {}
     opened = read_once(truth, options, tracking=True)
     for name, path in methods.items():
         inputs = Inputs(opened, path, options, tracking=True)
-        results[name], videos[name] = tracking.score_videos(inputs, benchmark, intervals, seed)
-
-    def test(column: Column, first: str, second: str, resamples: int) -> tuple[Comparison, int]:
-        both = tracking.pair_methods(videos[first], videos[second], f"{first} and {second}", seed)
-        return both.compare(column.score, resamples), both.n
-
+        results[name], videos[name], parts[name] = tracking.score_videos(
+            inputs, benchmark, intervals, seed, by, by_columns
+        )
     (heading,) = _headings(truth, results, videos=True)
-    block = Block(heading, {name: result.summary for name, result in results.items()}, test)
+    blocks = [Block(heading, {name: result.summary for name, result in results.items()}, _tracker_test(videos, seed))]
+    blocks += attribute_blocks(results, parts, lambda own: _tracker_test(own, seed))
     by_alpha = {name: result.details["by_alpha"] for name, result in results.items()}
     curves = {name: {axis: np.array(own[axis], float) for axis in ("alpha", "hota")} for name, own in by_alpha.items()}
     title = f"Protocol {benchmark or 'default'}: TrackEval's definitions, over all videos together"
-    return Contest(results, [block], columns, title, "video", {heading: curves}, _TRACK_PLOTS)
+    short = lacking({name: set(own) for name, own in videos.items()})
+    return Contest(results, blocks, columns, title, "video", {heading: curves}, _TRACK_PLOTS, short)
+
+
+def _tracker_test(videos: Mapping[str, Mapping[str, track_scores.TrackingScores]], seed: int) -> PairedTest:
+    def test(column: Column, first: str, second: str, resamples: int) -> tuple[Comparison, int] | None:
+        if not (shared := [name for name in videos[first] if name in videos[second]]):
+            return None
+        one, other = ({name: videos[method][name] for name in shared} for method in (first, second))
+        both = tracking.pair_methods(one, other, f"{first} and {second}", seed)
+        return both.compare(column.score, resamples), both.n
+
+    return test
 
 
 class _DetectorTests:
@@ -116,11 +146,11 @@ class _DetectorTests:
             row = self.classes.index(column.of_class)
             score = replace(score, compute=lambda counts: counts.by_class(column.score)[row])
         both = self._paired(first, second)
-        return both.compare(score, resamples), both.n
+        return both and (both.compare(score, resamples), both.n)
 
-    def _pair(self, first: str, second: str) -> Resampler:
-        names = f"{first} and {second}"
-        return detection.pair_methods(self.matches[first], self.matches[second], self.classes, names, self.seed)
+    def _pair(self, first: str, second: str) -> Resampler | None:
+        one, other = shared_frames(self.matches[first], self.matches[second])
+        return detection.pair_methods(one, other, self.classes, f"{first} and {second}", self.seed) if one else None
 
 
 def _headings(truth: Path, results: Mapping[str, Result], videos: bool) -> dict[str, str | None]:

@@ -15,7 +15,7 @@ from polyp_metrics.formats.inputs import Inputs
 from polyp_metrics.formats.notes import UNANNOTATED_GAPS, Notes
 from polyp_metrics.formats.options import ReadOptions
 from polyp_metrics.interop.numbers import plain_numbers
-from polyp_metrics.stats.breakdowns import with_breakdown
+from polyp_metrics.stats.breakdowns import Parts, with_breakdown
 from polyp_metrics.stats.summaries import Resampler, with_comparison
 from polyp_metrics.storage.results import Result
 from polyp_metrics.tracking.scene import MATCH_IOU, Benchmark, build_scene
@@ -41,14 +41,7 @@ def score_tracking(
     `by` is a table of attributes, and adds `details["by"]`.
     """
     inputs = open_tracks(truth, predictions, options, benchmark)
-    result, videos = score_videos(inputs, benchmark, intervals, seed, resampled=compare is not None)
-    names = list(videos)
-
-    def summary_of(members: Sequence[int]) -> Mapping[str, Any]:
-        return _summarise({names[k]: videos[names[k]] for k in members}, benchmark, Notes(), intervals, seed).summary
-
-    if attributes := read_attributes(by, [Place(name) for name in names], by_columns):
-        result = with_breakdown(result, attributes.members, summary_of, attributes.notes)
+    result, videos, _ = score_videos(inputs, benchmark, intervals, seed, by, by_columns, resampled=compare is not None)
     if compare is None:
         return result
     second_inputs = open_tracks(truth, compare, options, benchmark)
@@ -58,12 +51,24 @@ def score_tracking(
 
 
 def score_videos(
-    inputs: Inputs, benchmark: Benchmark | None, intervals: bool, seed: int, resampled: bool = False
-) -> tuple[Result, dict[str, TrackingScores]]:
-    """One method's result, and the counts that a comparison needs."""
+    inputs: Inputs,
+    benchmark: Benchmark | None,
+    intervals: bool,
+    seed: int,
+    by: Path | str | None,
+    by_columns: Sequence[str],
+    resampled: bool = False,
+) -> tuple[Result, dict[str, TrackingScores], Parts[dict[str, TrackingScores]]]:
+    """One method's result, and the counts that a comparison needs: all of them, and those of each attribute."""
     videos = _score_pairs(inputs, benchmark, inputs.notes)
     result = _summarise(videos, benchmark, inputs.notes, intervals, seed, resampled)
-    return replace(result, protocol={**result.protocol, **inputs.protocol()}), videos
+    names, parts = list(videos), {}
+    if attributes := read_attributes(by, [Place(name) for name in names], by_columns):
+        parts = attributes.parts(lambda own: {names[k]: videos[names[k]] for k in own})
+        result = with_breakdown(
+            result, parts, lambda own: _summarise(own, benchmark, Notes(), intervals, seed).summary, attributes.notes
+        )
+    return replace(result, protocol={**result.protocol, **inputs.protocol()}), videos, parts
 
 
 def pair_methods(
