@@ -150,3 +150,11 @@ def test_a_program_of_the_first_release_may_edit_the_list_of_images():
     right.images.clear()  # There was no `reset`.
     right.update(truth, ~truth)
     assert (right.result().summary["n"], right.result().summary["dice"]) == (2, 0)
+
+
+@pytest.mark.parametrize("value", [-1e-6, 1.0001, np.nan, -np.nan, np.inf])
+def test_one_float_outside_0_to_1_is_refused(value):
+    truth, maps = frames(1)
+    maps[0, 3, 3] = value
+    with pytest.raises(InputError):
+        DiceAccumulator().update(truth, maps)

@@ -1,5 +1,6 @@
 """Scores that sweep over the score threshold: average precision and FROC."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from polyp_metrics.detection.matches import FALSE, HIT, IGNORED, Matches, Predic
 
 Columns = TypeVar("Columns", Predictions, TrueObjects)
 _RECALLS = np.linspace(0, 1, 101)
+_MOST_POINTS = 1000  # Of a resampled curve. AP reads it at 101 recalls, so more points barely change it.
 _CELLS_AT_ONCE = 100_000  # Small enough to stay in the processor's cache.
 
 
@@ -44,13 +46,18 @@ def average_precision(outcomes: np.ndarray, n_truth: float) -> np.ndarray:
 def resampled_precision(
     outcomes: np.ndarray, blocks: np.ndarray, weights: np.ndarray, n_truth: np.ndarray
 ) -> np.ndarray:
-    """The AP of one column of ranked `outcomes` for each row of `weights`, which says how often each block is drawn."""
+    """The AP of one column of ranked `outcomes` for each row of `weights`, which says how often each block is drawn.
+
+    One row is the score itself, and is exact. Several are resamples, whose long curves are thinned.
+    """
     from scipy.sparse import csr_array  # Slow to import.
 
     counted = (outcomes != IGNORED) & (weights.max(axis=0) > 0)[blocks]
     hits, blocks = outcomes[counted] == HIT, blocks[counted]
     # Precision and recall both rise along a run of hits, so only its end matters.
     ends = hits & ~np.append(hits[1:], False)
+    if len(weights) > 1 and (every_nth := math.ceil(ends.sum() / _MOST_POINTS)) > 1:
+        ends &= (ends.sum() - np.cumsum(ends)) % every_nth == 0
     runs, shape = np.cumsum(ends) - ends, (ends.sum() + 1, weights.shape[1])
     found, made = (csr_array((each.astype(np.float32), (runs, blocks)), shape) for each in (hits, np.ones_like(hits)))
     step, scores = max(8, _CELLS_AT_ONCE // shape[0]), []
@@ -67,12 +74,11 @@ def _area(found: np.ndarray, made: np.ndarray, n_truth: np.ndarray) -> np.ndarra
         best = np.maximum.accumulate((found / np.maximum(made, 1))[:, ::-1], axis=1)[:, ::-1]
         reached = _RECALLS.searchsorted(found / np.maximum(n_truth, 1)[:, None], "right")
         return np.where(n_truth, np.sum(best * np.diff(reached, prepend=0), axis=1) / len(_RECALLS), np.nan)
-    scores = np.full(len(found), np.nan)
+    best = np.full((len(found), len(_RECALLS)), np.nan)
     precision = np.append(found / np.maximum(made, 1), np.zeros((len(found), 1)), axis=1)
     for row in np.flatnonzero(n_truth):
-        best = np.maximum.reduceat(precision[row], (found[row] / n_truth[row]).searchsorted(_RECALLS))
-        scores[row] = np.maximum.accumulate(best[::-1]).mean()
-    return scores
+        best[row] = np.maximum.reduceat(precision[row], (found[row] / n_truth[row]).searchsorted(_RECALLS))
+    return np.maximum.accumulate(best[:, ::-1], axis=1).mean(axis=1)
 
 
 def precision_curve(ranking: Ranking, points: int = 256) -> dict[str, np.ndarray]:

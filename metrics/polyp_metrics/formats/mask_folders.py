@@ -16,7 +16,6 @@ from polyp_metrics.formats.folder_names import (
 )
 from polyp_metrics.formats.listings import Listing, by_stem
 from polyp_metrics.formats.names import ARRAY_SUFFIXES, IMAGE_SUFFIXES, MASK_FOLDERS
-from polyp_metrics.storage.manifest import MANIFEST_NAME
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ class MaskTree:
         for path, child in children.items():
             if path in frames.values() and not at.polyp_free and not self._predictions:
                 self.frames_alone += [path] if child.has_pictures else []
-            elif (path / MANIFEST_NAME).is_file() and (path / "real").is_dir():  # a benchmark, made from these frames
+            elif _is_benchmark(path):  # made from these frames
                 self.left_out.append(path)
             elif path.name.lower() != "imagesall_positive":
                 yield from self._walk(child, self._below(at, path.name))
@@ -146,3 +145,9 @@ class MaskTree:
         self.left_out += [
             folder.path for folder in folders if not is_companion(folder.path.name) and folder.has_pictures
         ]
+
+
+def _is_benchmark(folder: Path) -> bool:
+    from polyp_metrics.storage.manifest import MANIFEST_NAME  # Scoring boxes should not wait for it.
+
+    return (folder / MANIFEST_NAME).is_file() and (folder / "real").is_dir()

@@ -81,6 +81,9 @@ def prediction_from_array(
     labels = states_labels(stated)
     if array.dtype == bool and not labels:
         return array.astype(np.uint8) * np.uint8(255), None, Kind.SILENT
+    # One pass is enough: read as integers, floats keep their order, and negatives and NaN are the largest.
+    if array.dtype == np.float32 and not labels and array.view(np.uint32).max() <= np.float32(1).view(np.uint32):
+        return array, None, Kind.SILENT
     if array.dtype != np.uint8 and not labels:
         low, high = array.min(), array.max()
         if low >= 0 and high <= 1 and array.dtype.kind == "f":

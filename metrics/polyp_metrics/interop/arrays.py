@@ -17,7 +17,7 @@ def as_numpy(array: Any, name: str = "array") -> np.ndarray:
         result = np.asarray(array)
     except ValueError as error:
         raise InputError(f"{name}: not a rectangular array of numbers") from error
-    if "float" in result.dtype.name and result.dtype.itemsize < 4:
+    if result.dtype.itemsize < 4 and "float" in result.dtype.type.__name__:
         return result.astype(np.float32)
     if result.dtype.kind not in "biuf":
         raise InputError(f"{name}: holds {result.dtype}, not real numbers")

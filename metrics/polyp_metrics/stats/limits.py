@@ -8,8 +8,9 @@ import numpy as np
 
 Span = tuple[float, float]
 
+# Both are the least cautious values tried that covered 95% on training frames. See docs/statistics.md.
 _MISSED = 0.07  # A failure that a sample lacks this often is allowed for, at the very end of the range.
-_HEAVY_TAIL = 2.5  # An error such as FPR stays far below the top of its range. An unseen one is this times the largest.
+_HEAVY_TAIL = 2  # An error such as FPR stays far below the top of its range. An unseen one is this times the largest.
 
 
 def cluster_values(value: float, leave_one_out: np.ndarray) -> np.ndarray:

@@ -144,7 +144,7 @@ def p_value(
         return None
     sums, change, as_extreme, valid = pairs.sum(axis=0), pairs[:, 1] - pairs[:, 0], 0, 0
     for swapped in _swaps(len(pairs), resamples, seed):
-        moved = np.tensordot(swapped, change, axes=1)
+        moved = _weighted_sums(swapped, change)
         with np.errstate(divide="ignore", invalid="ignore"):
             gaps = statistic(sums[0] + moved) - statistic(sums[1] - moved)
         as_extreme += int(np.count_nonzero(np.abs(gaps) >= abs(observed) - 1e-12))
@@ -195,7 +195,16 @@ def _unseen(value: float, values: np.ndarray, span: Span, failure: float | None)
 
 def _evaluate(statistic: Statistic, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(statistic(np.tensordot(weights, rows, axes=1)), np.float64)
+        return np.asarray(statistic(_weighted_sums(weights, rows)), np.float64)
+
+
+def _weighted_sums(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The rows of detections are wide, and almost all zeros."""
+    if rows.size < 100_000 or np.count_nonzero(rows) > rows.size / 100:
+        return np.tensordot(weights, rows, axes=1)
+    from scipy.sparse import csr_array  # Slow to import.
+
+    return (weights @ csr_array(rows.reshape(len(rows), -1))).reshape(len(weights), *rows.shape[1:])
 
 
 def _sum_clusters(counts: np.ndarray, clusters: Clusters) -> np.ndarray:

@@ -83,7 +83,9 @@ def _notes(layout: Layout) -> Iterator[str]:
         owners = [name for name, result in results.items() if note in result.notes]
         yield note if len(owners) == len(results) else f"{', '.join(owners)}: {note}"
     yield from layout.contest.notes
-    if few := {place[0]: None for place, lead in layout.leads.items() if lead.against and lead.holds is None}:
+    judged = {heading for (heading, _), lead in layout.leads.items() if lead.holds is not None}
+    unjudged = [place for place, lead in layout.leads.items() if lead.against and lead.holds is None]
+    if few := {f"{heading} {key}" if heading in judged else heading: None for heading, key in unjudged}:
         yield (
             f"No lead is marked under {abridge(list(few))}: that needs {resampling.FEWEST_CLUSTERS} independent "
             "frames, videos or clusters."
