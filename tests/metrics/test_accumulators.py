@@ -158,3 +158,9 @@ def test_one_float_outside_0_to_1_is_refused(value):
     maps[0, 3, 3] = value
     with pytest.raises(InputError):
         DiceAccumulator().update(truth, maps)
+
+
+def test_probabilities_that_are_passed_as_logits_get_a_note():
+    scores = DiceAccumulator()
+    scores.update(*frames(2), logits=True)
+    assert any("probabilities passed as logits" in note for note in scores.result().notes)

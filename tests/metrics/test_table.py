@@ -216,10 +216,10 @@ def test_swapped_classes_lose_in_the_columns_of_classes(table, assert_equals_sin
     assert_equals_single(result, "segment", tmp_path / "GT", methods, "--classes")
     row = "| all red | **1.000** | **1.000** | 0.000 | 0.000 | 0.667 | 0.667 | 0.333 |"
     assert row in (tmp_path / "out/table.md").read_text()
-    (leads,) = result.details["leads"].values()
+    ((name, leads),) = result.details["leads"].items()
     tests = [leads[key]["against"]["all red"] for key in ("dice:red", "dice:green", "class_dice")]
     assert [(test["n"], round(test["difference"], 3)) for test in tests] == [(24, 0.333), (8, 1), (24, 0.667)]
-    assert any("No lead is marked under GT dice:green, GT iou:green:" in note for note in result.notes)
+    assert any(f"No lead is marked under {name} dice:green, {name} iou:green:" in note for note in result.notes)
 
 
 def test_the_caption_says_that_a_method_lacks_a_data_set(masks, table, tmp_path):

@@ -15,7 +15,6 @@ from polyp_metrics.formats.mask_folders import Clip, MaskTree
 from polyp_metrics.formats.names import IMAGE_SUFFIXES, MASK_FOLDERS
 from polyp_metrics.formats.options import check_policy
 from polyp_metrics.storage.files import list_folder
-from polyp_metrics.storage.prediction_records import check_made_for
 
 if TYPE_CHECKING:  # Scoring boxes pairs names too, and should not wait for the image libraries.
     from polyp_metrics.formats.labels import Labels
@@ -125,6 +124,8 @@ def pair_files(
 
 def check_same_benchmark(truth: Path, prediction: Path) -> None:
     """A benchmark, or one of its variants, may be scored like any other folder, but not with maps of another."""
+    from polyp_metrics.storage.prediction_records import check_made_for  # Scoring boxes should not wait for it.
+
     for folder, bench in product((prediction, prediction.resolve().parent), (truth, *truth.resolve().parents[:2])):
         check_made_for(folder, bench)
 

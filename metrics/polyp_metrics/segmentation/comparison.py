@@ -64,7 +64,7 @@ def paired_class_rows(
         each = sums[..., 0] / sums[..., 1]
         return np.nansum(each, axis=1) / np.isfinite(each).sum(axis=1)
 
-    used = rows.any(axis=(0, 2, 3))
+    used = rows[..., 1].sum(axis=(0, 2)) > 0
     return rows[0, used], rows[1, used], mean_of_classes, bootstrap.labels(list(compress(sides[0], used)))
 
 

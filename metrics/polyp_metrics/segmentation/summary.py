@@ -148,7 +148,10 @@ def _notes(images: Sequence[ImageScores], summary: Mapping[str, Any], protocol: 
         if protocol.empty is None and (included := summary[f"n_{score.name}"] - (polyps - left_out)):
             notes.append(f"{score.label} has a value for {included} of the empty masks, and its mean includes them.")
     if (summary[FPR.name] or 0) > 0.5:
-        notes.append("Most of the background is marked as polyp; the maps may be inverted, or logits cast to bytes.")
+        notes.append(
+            "Most of the background is marked as polyp; the maps may be inverted, or logits cast to bytes, "
+            "or probabilities passed as logits."
+        )
     return notes
 
 

@@ -18,7 +18,7 @@ _TEXTS = {".tex": Layout.to_latex, ".md": Layout.to_markdown, ".csv": Layout.to_
 _FIGURES = ("pr-curves", "f-curves", "hota-curves", "frames")
 _PICTURES = (".pdf", ".png")
 # Names are drawn as they are typed, and publishers refuse Matplotlib's default Type 3 fonts.
-_STYLE = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 8, "legend.frameon": False}
+_STYLE: Any = {"text.parse_math": False, "pdf.fonttype": 42, "font.size": 8, "legend.frameon": False}
 
 
 def check_table_folder(out: Path, inputs: Sequence[Path | None]) -> None:

@@ -34,8 +34,8 @@ def draw_grid(rows: Sequence[Row], methods: Sequence[str]) -> Figure:
     figure = Figure(figsize=(width * inches, height * inches))
     axes = figure.add_axes((0, 0, 1, 1))
     sheet = np.full((height, width, 3), 255, np.uint8)
-    for column, name in enumerate(["Truth", *methods]):
-        heading = textwrap.fill(name, 20, max_lines=2, placeholder="...")
+    for column, title in enumerate(["Truth", *methods]):
+        heading = textwrap.fill(title, 20, max_lines=2, placeholder="...")
         axes.text(left + column * step_x + _CELL[0] / 2, top - 6, heading, ha="center", va="bottom", size=7)
     for place, row in enumerate(rows):
         y, (thumbnail, scale, margin) = top + place * step_y, _fit(row.frame)

@@ -146,7 +146,7 @@ class _DetectorTests:
             row = self.classes.index(column.of_class)
             score = replace(score, compute=lambda counts: counts.by_class(column.score)[row])
         both = self._paired(first, second)
-        return both and (both.compare(score, resamples), both.n)
+        return (both.compare(score, resamples), both.n) if both else None
 
     def _pair(self, first: str, second: str) -> Resampler | None:
         one, other = shared_frames(self.matches[first], self.matches[second])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib import colormaps
 from matplotlib.figure import Figure
@@ -22,7 +23,10 @@ def draw_curves(curves: Curves, methods: Sequence[str], plot: Plot) -> Figure:
         axes = figure.add_subplot(down, across, place)
         for name, curve in own.items():
             rank, x, y = methods.index(name), curve[plot.x[0]], curve[plot.y[0]]
-            style = {"color": colormaps["tab10"](rank % 10), "linestyle": ("-", "--", ":")[rank // 10 % 3]}
+            style: dict[str, Any] = {
+                "color": colormaps["tab10"](rank % 10),
+                "linestyle": ("-", "--", ":")[rank // 10 % 3],
+            }
             # A map of zeros and ones has one point, and a line through it would not show.
             lone = len(set(zip(x, y, strict=True))) <= 2
             (lines[name],) = axes.plot(x, y, linewidth=1.2, marker="o" * lone, markersize=3, clip_on=False, **style)
