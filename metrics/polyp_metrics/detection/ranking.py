@@ -1,6 +1,5 @@
 """Scores that sweep over the score threshold: average precision and FROC."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
@@ -56,8 +55,10 @@ def resampled_precision(
     hits, blocks = outcomes[counted] == HIT, blocks[counted]
     # Precision and recall both rise along a run of hits, so only its end matters.
     ends = hits & ~np.append(hits[1:], False)
-    if len(weights) > 1 and (every_nth := math.ceil(ends.sum() / _MOST_POINTS)) > 1:
-        ends &= (ends.sum() - np.cumsum(ends)) % every_nth == 0
+    if len(weights) > 1 and (count := ends.sum()) > _MOST_POINTS:
+        # One box moves precision a lot at the head of the curve, so half of the points crowd there.
+        kept = [spacing(1, count, _MOST_POINTS // 2).round() for spacing in (np.linspace, np.geomspace)]
+        ends &= np.isin(np.cumsum(ends), np.array(kept, int))
     runs, shape = np.cumsum(ends) - ends, (ends.sum() + 1, weights.shape[1])
     found, made = (csr_array((each.astype(np.float32), (runs, blocks)), shape) for each in (hits, np.ones_like(hits)))
     step, scores = max(8, _CELLS_AT_ONCE // shape[0]), []
