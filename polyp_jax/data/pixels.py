@@ -58,8 +58,8 @@ def dilate(mask: Mask, radius: float) -> Mask:
         for each in (columns[::2, None] - across, columns[1::2, None] + across)
     )
     gaps = np.flatnonzero(starts[1:] > stops[:-1])
-    edges = [[0, starts[0]], np.column_stack([stops[gaps], starts[gaps + 1]]).ravel(), [stops[-1], mask.size]]
-    lengths = np.diff(np.concatenate(edges))
+    between = np.column_stack([stops[gaps], starts[gaps + 1]]).ravel()
+    lengths = np.diff(np.concatenate(([0, starts[0]], between, [stops[-1], mask.size])))
     return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(height, width)
 
 

@@ -84,7 +84,7 @@ def paste(
                 scene.borderless, into_box, size, flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REPLICATE
             )
             # A collar holds healthy tissue alone: nothing of another polyp, and nothing from beyond the view.
-            healthy = cv2.warpAffine(_usable(scene, label), into_box, size)
+            healthy: np.ndarray = cv2.warpAffine(_usable(scene, label), into_box, size)
             if elsewhere and mask.any():
                 light = polyp.mean(-1) + 1
                 healthy *= np.interp(light / (np.median(light[mask[box]]) + 1e-3), _LUMEN, (0, 1)).astype(np.float32)

@@ -10,7 +10,7 @@ from polyp_metrics.errors import InputError
 from polyp_metrics.formats.datasets import read_image_and_mask
 from polyp_metrics.formats.images import software_of, write_png
 from polyp_metrics.interop.numbers import plain_numbers
-from polyp_metrics.storage.files import check_not_inputs
+from polyp_metrics.storage.files import check_not_input_files
 
 _SIGNATURE = "polyp-jax edit"
 
@@ -34,7 +34,7 @@ def edit(
     arrays = read_image_and_mask(Path(image), Path(mask))
     view_mask = read_view_of_file(view, Path(image), arrays[1].shape)
     outputs = Path(out) / "image.png", Path(out) / "mask.png"
-    check_not_inputs(outputs, [Path(image), Path(mask), None if view is None else Path(view)], pictures=True)
+    check_not_input_files(outputs, [Path(image), Path(mask), None if view is None else Path(view)])
     for path in outputs:
         if path.exists() and software_of(path) != _SIGNATURE:
             raise InputError(f"{path}: is not from this command, and would be overwritten; choose another --out")

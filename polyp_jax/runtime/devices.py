@@ -45,7 +45,7 @@ def describe_devices() -> str:
 
 def unused_accelerator() -> str | None:
     """A warning, if this machine has an accelerator and JAX is on the CPU though nobody asked for that."""
-    asked = jax.config.jax_platforms == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    asked = jax.config.values["jax_platforms"] == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     for path, (device, extra) in _DEVICE_FILES.items():
         if not asked and Path(path).exists() and jax.default_backend() == "cpu":
             return (

@@ -40,7 +40,8 @@ class Evaluator:
                 for each in self._feed(state, self.held_out)
             ]
         means = {name: float(np.mean(each)) for name, each in values.items()}
-        return {name: mean for name, mean in means.items() if math.isfinite(mean)}, samples[0].sheet  # JSON has no NaN
+        finite = {name: mean for name, mean in means.items() if math.isfinite(mean)}  # JSON has no NaN
+        return finite, list(map(np.asarray, samples[0].sheet))
 
     def nearness(self, state: TrainState) -> dict[str, float]:
         """How like the training frames the held-out fills are, and the real tissue that was in their place."""

@@ -28,7 +28,7 @@ def feed(batches: Batches, steps: Iterable[int], mesh: Mesh, workers: int = 0) -
 
     def send_next() -> Batch | None:
         rows = next(stream, None)
-        return rows and jax.make_array_from_process_local_data(batch_sharding(mesh), rows)
+        return jax.make_array_from_process_local_data(batch_sharding(mesh), rows) if rows else None
 
     with closing(stream), ThreadPoolExecutor(1) as sender:
         ready = deque(sender.submit(send_next) for _ in range(_ON_DEVICES))

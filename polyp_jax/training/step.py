@@ -129,6 +129,7 @@ class Programs:
         """The latents of a batch, for every process."""
 
         def run(frozen: Arrays, batch: Batch) -> Array:
+            assert self.autoencoder is not None
             return encode(assemble(self.autoencoder, frozen), with_pixels(batch)["pixels"], self.settings.precision)
 
         return self._jit(run, out_shardings=replicated(self.mesh))

@@ -113,7 +113,7 @@ def test_the_devices_are_described_and_have_their_makers_peak(monkeypatch):
 
 def test_a_gpu_that_jax_missed_gets_a_warning_unless_it_was_hidden(monkeypatch, tmp_path):
     monkeypatch.setattr(devices, "_DEVICE_FILES", {tmp_path / "driver": ("an NVIDIA GPU", "cuda")})
-    monkeypatch.setattr(type(jax.config), "jax_platforms", None, raising=False)
+    monkeypatch.setattr(type(jax.config), "values", {"jax_platforms": None})
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     assert devices.unused_accelerator() is None
     (tmp_path / "driver").touch()

@@ -17,7 +17,7 @@ _Listed = dict[str, dict[str, str]]
 """The cluster by frame and then by data set. The set is "" if the file has no such column."""
 
 
-def read_clusters(path: Path, ids: Sequence[str], datasets: Mapping[str, str] | None = None) -> dict[str, str]:
+def read_clusters(path: Path, ids: Sequence[str], datasets: Mapping[str, str | None] | None = None) -> dict[str, str]:
     """The cluster of each of `ids`, from a CSV file with the columns `frame` and `cluster`.
 
     With a `set` column the file may leave out whole data sets, whose frames are then their own clusters.

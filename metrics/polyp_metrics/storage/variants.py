@@ -113,9 +113,9 @@ def _ladders() -> Iterator[Variant]:
     for place, label in _PLACES.items():
         yield Variant("relocate", place, f"the polyp moved {label}", compared_with="control-move", label=label)
     for kind, (done, pattern, amounts) in (_POLYP_LADDERS | _PICTURE_LADDERS).items():
-        for level, amount in enumerate(amounts, start=1):
+        for step, amount in enumerate(amounts, start=1):
             label, control = pattern.format(amount), "control-hide" if kind == "hide" else "real"
-            yield Variant(kind, level, f"{done}: {label}", compared_with=control, label=label)
+            yield Variant(kind, step, f"{done}: {label}", compared_with=control, label=label)
 
 
 LADDER_VARIANTS = {variant.name: replace(variant, caveat=_CAVEATS.get(variant.name, "")) for variant in _ladders()}
