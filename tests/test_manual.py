@@ -107,7 +107,7 @@ def add_networks(text):
 def add_annotations(text):
     """GT and PRED are masks for `segment`, and otherwise MOTChallenge text."""
     rows = "".join(f"{frame},1,{10 + frame},10,40,40,1,1,1\n" for frame in range(1, 6))
-    for name in ("GT", "PRED", "OTHER", "MASKS", "MAPS"):
+    for name in ("GT", "PRED", "OTHER", "MASKS", "MAPS", "MAPS2"):
         if " segment " in text or name.startswith("M"):
             shutil.copytree("DATA/masks", name)
         else:
