@@ -1,11 +1,9 @@
 """The `polyp-jax` command. Each sub-command imports its work when it runs, so that `--help` does not wait for JAX."""
 
-import os
-from pathlib import Path
-
 import typer
 
 from polyp_jax.cli.benchmark import augment, build, demo, predict, run
+from polyp_jax.cli.cache import choose_cache
 from polyp_jax.cli.clips import clips
 from polyp_jax.cli.convert import convert
 from polyp_jax.cli.edit import edit, sweep
@@ -31,13 +29,11 @@ app.add_typer(convert)
 
 @app.callback()
 def _prepare(context: typer.Context) -> None:
-    if context.invoked_subcommand != "train":  # whose many threads, on a large host, should not share one heap
+    if context.invoked_subcommand != "train":  # which makes its own choices, for several hosts and large ones
+        choose_cache()
         reuse_freed_memory()
 
 
 def main() -> None:
-    # JAX reads this when it is imported, and keeps compiled programs there from one command to the next.
-    cache = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(cache) / "polyp-jax"))
     with exit_on_bad_input():
         app()

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 import polyp_jax
+from polyp_jax.cli.cache import choose_cache
 
 _FIGURES = (
     "loss {loss:.4f}, {images_per_second:.1f} images/s, {flop_utilisation:.0%} of peak FLOPs, {input_wait:.0%} waiting"
@@ -58,6 +59,7 @@ def train(
     profile: Annotated[bool, typer.Option("--profile", help="Trace a few steps, for TensorBoard.")] = False,
 ) -> None:
     """Train a stage on your frames. The same command continues an interrupted run."""
+    choose_cache(several_hosts=coordinator is not None)
     from polyp_jax.cli.bars import Bars
     from polyp_jax.runtime.devices import describe_devices
     from polyp_jax.runtime.hosts import HostLost, is_primary_host, join_hosts

@@ -39,10 +39,12 @@ def run_stage(
     return stages[len(inputs)](autoencoder, denoiser, *inputs, keys, steps, dtype)
 
 
-def _blend_change(autoencoder: Autoencoder, denoiser: Denoiser, pasted: Array, polyp: Array, *sampling: Any) -> Array:
-    """Only what the denoiser changed, so that the autoencoder's blur cancels."""
-    blended = blend(autoencoder, denoiser, pasted, pasted, polyp, *sampling)
-    return blended - autoencoder.decode(autoencoder.encode(pasted))
+def _blend_change(
+    autoencoder: Autoencoder, denoiser: Denoiser, pasted: Array, polyp: Array, keys: Array, steps: int, dtype: str
+) -> Array:
+    """Only what the denoiser changed, so that the autoencoder's blur and its rounding cancel."""
+    blended = blend(autoencoder, denoiser, pasted, pasted, polyp, keys, steps, dtype)
+    return blended - autoencoder.decode(autoencoder.encode(pasted.astype(dtype)))
 
 
 @partial(jax.jit, static_argnums=0)

@@ -69,7 +69,8 @@ class Host:
 @dataclass(frozen=True)
 class Outcome:
     step: int  # of the last checkpoint
-    weights: Weights | None  # the EMA of the checkpoint that the settings keep; None when nothing was saved
+    kept: int  # the step of the checkpoint that the settings choose for the model
+    weights: Weights | None  # its EMA; None when nothing was saved
     diverged_at: int | None
 
 
@@ -102,14 +103,14 @@ class Run:
             state, diverged_at = self._run_steps(state, step, manager)
             checkpoints.wait(manager)
             if not (step := manager.latest_step() or 0):
-                return Outcome(0, None, diverged_at)
+                return Outcome(0, 0, None, diverged_at)
             kept = (settings.keep == "best" and checkpoints.best_step(manager.all_steps(), self._errors)) or step
             if diverged_at or kept != step:
                 del state
                 state = checkpoints.restore(manager, kept, abstract)
             if step >= settings.steps:
                 self._conclude(state, kept, step)
-        return Outcome(step, self._weights(state, kept), diverged_at)
+        return Outcome(step, kept, self._weights(state, kept), diverged_at)
 
     def _run_steps(self, state: TrainState, step: int, manager: CheckpointManager) -> tuple[TrainState, int | None]:
         """The last state, and the step whose loss was not finite, if any."""

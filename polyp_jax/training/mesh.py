@@ -3,18 +3,18 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
-from jax.experimental.mesh_utils import create_hybrid_device_mesh
+from jax.experimental.mesh_utils import create_device_mesh, create_hybrid_device_mesh
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from polyp_jax.runtime.devices import slices_of
 from polyp_metrics.errors import InputError
 
 AXES = ("data", "fsdp")
-_AUTO = (AxisType.Auto,) * 2
 _WORTH_SHARDING = 50_000_000  # parameters; the whole state of a smaller network is under 1 GB
 
 
@@ -43,10 +43,11 @@ def make_mesh(layout: str, parameters: int, devices: Sequence[Any] | None = None
             f"the mesh {layout} would split a copy over several slices or machines, which have {each} devices each; "
             f"try --mesh {len(slices)}x{each}"
         )
-    if len(slices) == 1:
-        return jax.make_mesh((copies, shards), AXES, _AUTO, devices=devices)
-    inside, across = (each // shards, shards), (len(slices), 1)
-    return Mesh(create_hybrid_device_mesh(inside, across, devices, allow_split_physical_axes=True), AXES, _AUTO)
+    # Eight is no side of a 4x4 or 16x16 slice, so a physical axis may have to be split. `jax.make_mesh` would refuse.
+    hybrid = partial(create_hybrid_device_mesh, dcn_mesh_shape=(len(slices), 1))
+    create: Any = hybrid if len(slices) > 1 else create_device_mesh
+    grid = create((each // shards, shards), devices=devices, allow_split_physical_axes=True)
+    return Mesh(grid, AXES, (AxisType.Auto,) * 2)
 
 
 def check_batch(batch_size: int, accumulate: int, devices: int) -> None:

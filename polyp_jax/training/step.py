@@ -25,7 +25,7 @@ from polyp_jax.training.objectives import Batch, Objective, with_pixels
 from polyp_jax.training.optimizer import make_optimizer
 from polyp_jax.training.settings import Settings
 
-SHEET_COLUMNS = 8
+MOST_SAMPLES = 32
 _QUICK = {"xla_backend_optimization_level": 0}
 _WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # as in editing; only a CPU with AVX-512 has a use for it
 
@@ -45,11 +45,9 @@ def count_parameters(network: NetworkConfig) -> int:
 
 
 class Samples(NamedTuple):
-    """The first few of a batch."""
-
     sheet: list[Array]  # its rows; the last holds the samples
     batch: Batch
-    error: Array  # the mean of all that were made
+    errors: Array
 
 
 @dataclass(frozen=True)
@@ -110,17 +108,12 @@ class Programs:
 
     @cached_property
     def preview(self) -> Callable[[TrainState, Arrays, Batch], Samples]:
-        """Samples of the EMA weights. It takes no more rows at once than a training step does."""
-        each = self.settings.batch_size // self.mesh.size
-        most = min(each // self.settings.accumulate, math.ceil(SHEET_COLUMNS / self.mesh.size))
-        stride = each // max(count for count in range(1, most + 1) if each % count == 0)
+        """Samples of the EMA weights. Every process gets the first `MOST_SAMPLES`."""
 
         def run(state: TrainState, frozen: Arrays, batch: Batch) -> Samples:
-            few = {name: array.reshape(-1, stride, *array.shape[1:])[:, 0] for name, array in batch.items()}
-            rows = self._apply(self.objective.preview, state.ema | state.statistics, frozen, few, self.settings)
-            error = self.objective.error(rows[-1].astype(jnp.float32), with_pixels(few)).mean()
-            sheet, shown = jax.tree.map(lambda array: array[:SHEET_COLUMNS], (rows, few))
-            return Samples(sheet, shown, error)
+            rows = self._apply(self.objective.preview, state.ema | state.statistics, frozen, batch, self.settings)
+            errors = self.objective.error(rows[-1].astype(jnp.float32), with_pixels(batch))
+            return jax.tree.map(lambda array: array[:MOST_SAMPLES], Samples(rows, batch, errors))
 
         return self._jit(run, out_shardings=replicated(self.mesh))
 

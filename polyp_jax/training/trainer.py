@@ -144,7 +144,7 @@ def _run_tasks(job: Job, root: epath.Path, store: FrameStore, data: str, host: H
             if is_primary_host() and outcome.weights:
                 _export(root, task, record, outcome.weights, outcome.step)
         if outcome.diverged_at:
-            raise TrainingDiverged(task.stage, outcome.diverged_at, outcome.step)
+            raise TrainingDiverged(task.stage, outcome.diverged_at, outcome.kept)
         if outcome.step < settings.steps or (task is not job.tasks[-1] and host.stop.ask(task.mesh)()):
             raise TrainingStopped(task.stage, outcome.step)
         if task.stage == "autoencoder":

@@ -32,10 +32,10 @@ def gpus(machines, each):
     return [StandIn(index, index % machines, index) for index in range(machines * each)]
 
 
-def tpus(slices, side):
-    places = [(x, y, 0) for y in range(side) for x in range(side)]
+def tpus(slices, side, kind="TPU v5 lite", depth=1):
+    places = [(x, y, z) for z in range(depth) for y in range(side) for x in range(side)]
     return [
-        StandIn(1000 * part + index, part, part, "tpu", "TPU v5 lite", place)
+        StandIn(1000 * part + index, part, part, "tpu", kind, place)
         for part in range(slices)
         for index, place in enumerate(places)
     ]
@@ -54,6 +54,10 @@ def tpus(slices, side):
         ("4x2", LARGE, gpus(2, 4), (4, 2)),
         ("auto", LARGE, tpus(2, 4), (4, 8)),
         ("auto", LARGE, tpus(2, 16), (64, 8)),
+        ("auto", LARGE, tpus(1, 4, "TPU v6 lite"), (2, 8)),
+        ("auto", LARGE, tpus(1, 16, "TPU v6 lite"), (32, 8)),
+        ("auto", LARGE, tpus(1, 4, "TPU v4", depth=4), (8, 8)),
+        ("auto", LARGE, tpus(2, 4, "TPU v5", depth=4), (16, 8)),
         ("fsdp", LARGE, tpus(4, 2), (4, 4)),
     ],
 )

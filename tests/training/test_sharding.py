@@ -48,7 +48,7 @@ def assert_same_run(one_device, random_model, saved_state, logged):
         for name in theirs:
             np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-6, atol=2e-7, err_msg=name)
         assert len(logged(out, "background")) == 10
-        for name in ("loss", "validation_loss"):
+        for name in ("loss", "validation_loss", "sample_error"):
             np.testing.assert_allclose(logged(out, "background", name), logged(one_device, "background", name), 1e-5)
         exported, expected = (read_weights(each, "background").arrays for each in (out, one_device))
         np.testing.assert_allclose(exported[strided], expected[strided], atol=2e-7)
