@@ -67,12 +67,14 @@ def paste(
     fade: float,
     relit: bool = False,
     elsewhere: bool = False,
+    gains: Sequence[float] = (),
 ) -> tuple[Pixels, Mask]:
     """The source's polyps, resampled once, on the background; and their new mask.
 
     Each takes a fading collar of its surroundings along, which holds its shadow and the foot of its stalk. If `relit`,
     both are made as bright as their new place: the scope carries its own lamp, so the light belongs to the place.
     A polyp that goes `elsewhere` leaves behind any lumen that it stood against, and dims as much as the wall does.
+    `gains` set each polyp's light outright.
     """
     canvas, together = background.copy(), np.zeros_like(scene.mask)
     for label, (move, mask) in enumerate(zip(moves, moved_masks(scene, moves), strict=True), start=1):
@@ -90,6 +92,8 @@ def paste(
                 healthy *= np.interp(light / (np.median(light[mask[box]]) + 1e-3), _LUMEN, (0, 1)).astype(np.float32)
                 old_wall = cv2.warpAffine(background, into_box, size, borderMode=cv2.BORDER_REPLICATE)
                 polyp = _exposed(polyp, min(_gain(old_wall, background[box], mask[box]), _MOST_BRIGHTENING))
+            elif gains and gains[label - 1] != 1:
+                polyp = _with_gain(polyp, gains[label - 1])
             elif relit:
                 polyp = _relit(polyp, canvas[box], (weight[box] > 0) & (weight[box] < 0.5) & (healthy > 0.99))
             canvas[box] += for_channels(weight[box] * np.maximum(healthy, mask[box]), polyp) * (polyp - canvas[box])
@@ -98,10 +102,12 @@ def paste(
 
 
 def _relit(pixels: Pixels, canvas: Pixels, collar: Mask) -> Pixels:
+    return _with_gain(pixels, _gain(pixels, canvas, collar)) if collar.any() else pixels
+
+
+def _with_gain(pixels: Pixels, wanted: float) -> Pixels:
     """One gain for all channels keeps the polyp's colour. It is a curve that ends at white, so highlights stay."""
-    if not collar.any():
-        return pixels
-    light, gain = np.clip(pixels + 1, 0, 2), np.float32(_gain(pixels, canvas, collar))
+    light, gain = np.clip(pixels + 1, 0, 2), np.float32(min(wanted, _MOST_GAIN))
     return light * gain / (1 + (gain - 1) * light.mean(-1, keepdims=True) / 2) - 1
 
 

@@ -82,7 +82,7 @@ def moved_masks(scene: Scene, moves: Sequence[PolypMove]) -> Iterator[Mask]:
             _nearest_source(length, scale, offset)
             for length, offset in zip(scene.mask.shape, (down, right), strict=True)
         )
-        yield (scene.labels == polyp.label)[rows][:, columns] & row_inside[:, None] & column_inside & scene.view
+        yield (scene.labels == polyp.label)[rows].take(columns, 1) & row_inside[:, None] & column_inside & scene.view
 
 
 def _in_view(scene: Scene, moves: Sequence[PolypMove]) -> tuple[PolypMove, ...]:

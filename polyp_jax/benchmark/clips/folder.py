@@ -26,7 +26,7 @@ from polyp_metrics.storage.clip_records import (
 )
 from polyp_metrics.storage.files import write_atomic
 
-CLIP_METHOD = 1  # raise it with any change to the pixels or the truth of a clip
+CLIP_METHOD = 2  # raise it with any change to the pixels or the truth of a clip
 
 Film = Callable[[Event], Iterator[Shot]]
 """The frames of one source's clip of an event. It raises `CannotEdit` if there can be none."""

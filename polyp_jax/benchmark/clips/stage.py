@@ -7,11 +7,12 @@ from typing import Self
 import cv2
 import numpy as np
 from jaxtyping import UInt8
+from scipy import ndimage
 
 from polyp_jax.benchmark.clips.camera import Matrix, as_seen
 from polyp_jax.data.fill import smooth_fill
 from polyp_jax.data.holes import fitted_margin
-from polyp_jax.data.pixels import Image, Mask, to_image, to_pixels
+from polyp_jax.data.pixels import GridPlane, Image, Mask, resize, to_image, to_pixels
 from polyp_jax.editing.change import Change
 from polyp_jax.editing.compositing import paste
 from polyp_jax.editing.editor import Editor
@@ -23,6 +24,7 @@ from polyp_metrics.storage.manifest import PolypMove
 Labels = UInt8[np.ndarray, "height width"]  # each polyp's id, and 0 elsewhere
 
 _SPECK = 6.0  # px at 512 px; a region of a mask with less than its square would blink as it is resampled
+_LIGHT_CELLS, _LEAST_GAIN = 24, 0.7  # Dimmed further, a polyp looks grey.
 _COLLAR_FADE = 0.7  # of the collar's width
 
 
@@ -34,6 +36,7 @@ class Stage:
     scene: Scene
     ink: Mask
     background: Image
+    light: GridPlane  # the background's brightness, from 0 to 1
     collar: float
     no_fill: str | None
 
@@ -50,7 +53,8 @@ class Stage:
         if not (isinstance(fill, CannotEdit) or no_fill):
             bare = np.where((fill.image != source.image).any(-1, keepdims=True), fill.image, bare)
         background = to_image(smooth_fill(to_pixels(bare), scene.tissue))
-        return cls(source, scene, ink, background, fitted_margin(scene.mask), no_fill)
+        light = cv2.GaussianBlur(resize(background, _LIGHT_CELLS, _LIGHT_CELLS).mean(-1, np.float32) / 255, (0, 0), 1)
+        return cls(source, scene, ink, background, light, fitted_margin(scene.mask), no_fill)
 
     def labels(self, moves: Sequence[PolypMove], camera: Matrix) -> Labels:
         """Where two polyps overlap, the later one is in front, as in `picture`."""
@@ -60,14 +64,21 @@ class Stage:
         return labels
 
     def picture(self, moves: Sequence[PolypMove], camera: Matrix) -> Image:
-        """The polyps keep their own light. A gain measured in each frame would jump as the collar leaves the view."""
         size = self.ink.shape[::-1]
         wall = cv2.warpAffine(self.background, camera, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
         if self.no_fill:
             return wall
         collar = self.collar * float(camera[0, 0]) * min(1, *(move.scale for move in moves))
-        seen = [as_seen(move, camera) for move in moves]
-        return to_image(paste(self.scene, seen, to_pixels(wall), collar, _COLLAR_FADE * collar)[0])
+        seen, gains = [as_seen(move, camera) for move in moves], [self._gain(move) for move in moves]
+        return to_image(paste(self.scene, seen, to_pixels(wall), collar, _COLLAR_FADE * collar, gains=gains)[0])
+
+    def _gain(self, move: PolypMove) -> float:
+        """A polyp that slides takes the light of its place. Measured in each frame's collar, that would flicker."""
+        x, y, width, height = move.box
+        places = np.array([[x + width / 2, y + height / 2]]) + np.outer([0, 1], move.shift) * [width, height]
+        cells = places / self.ink.shape[::-1] * _LIGHT_CELLS - 0.5
+        was, now = ndimage.map_coordinates(self.light, cells.T[::-1], order=1, mode="nearest").clip(0.05, 0.95)
+        return max(_LEAST_GAIN, float(now / (1 - now) / (was / (1 - was))))
 
     def on_screen(self, picture: Image) -> Image:
         """The picture inside the source's border, and under its text. Neither drifts."""
