@@ -112,7 +112,7 @@ def _with_gain(pixels: Pixels, wanted: float) -> Pixels:
 
 
 def _exposed(pixels: Pixels, gain: float) -> Pixels:
-    """The curve of `_relit`. What was pale from too much light takes it by channel, and so dims to red and not grey."""
+    """As `_with_gain`. What was pale from too much light takes it by channel, and so dims to red and not grey."""
     light = np.clip(pixels + 1, 0, 2) / 2
     grey = light.mean(-1, keepdims=True)
     level = grey + np.interp(grey, _PALE, (0, 1)).astype(np.float32) * (light - grey)
