@@ -38,6 +38,7 @@ def test_the_first_screen_says_if_it_can_be_trusted_and_where_each_segmenter_bre
     assert trust["y"] < overview["y"] and overview["y"] + overview["height"] < 720
     rows = tab.locator("#overview tbody tr").all_inner_texts()
     assert "<b>small" in rows[0] and "scale-30\N{DAGGER}" in rows[0] and "None beyond noise" in rows[1]
+    assert "30% of its size" in rows[0] and tab.locator("td:not(.text) b").count() == 0
     assert CAVEAT in tab.inner_text("#notes")
 
     plots = tab.locator(".model").first.locator(".plot")

@@ -298,7 +298,7 @@ def test_an_edit_that_any_curator_rejects_is_left_out(tmp_path):
     scores = score_robustness(bench, {"m": folder}).scores
     assert (scores.groups["m"]["size-20"]["n"], scores.groups["m"]["size-20"]["drop"]) == (2, 0)
     assert scores.details["rejected"] == [{"variant": "size-20", "reason": "rejected in review", "n": 1}]
-    assert "Curated by A, B: 2 of 12 edits seen, and 1 left out." in scores.notes
+    assert "Curated by A, B: 2 of 12 edits seen, and 1 left out: size-20/f0." in scores.notes
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from polyp_metrics.robustness import RobustnessResult, findings, score_robustnes
 from polyp_metrics.robustness.clusters import FrameClusters
 from polyp_metrics.robustness.outlines import outline_error, rings_of
 from polyp_metrics.robustness.significance import judge_losses
+from polyp_metrics.robustness.tables import variant_table
 from polyp_metrics.robustness.wording import doubts, ranking
 from polyp_metrics.storage.manifest import mask_path, read_manifest, write_manifest
 
@@ -182,6 +183,17 @@ def test_a_segmenter_breaks_where_its_loss_is_large_and_not_where_it_can_first_b
     levels = diagnosis["ladders"]["defocus"]
     assert [each["loss"] for each in levels] == pytest.approx([0.04 / 1.96, 0.3 / 1.7, 0.7 / 1.3], abs=0.002)
     assert all(each["hurts"] for each in levels) and diagnosis["weaknesses"][0]["breaks_at"] == [levels[1]]
+
+
+def test_a_weakness_whose_interval_includes_0_has_one_verdict_and_a_note_that_says_why(score):
+    def a_little_worse(truth, path):
+        return planted.grown(1)(truth, path) if path.parent.parent.name == "noise-5" else truth
+
+    result = score(m=a_little_worse)
+    assert result.scores.summary["m"]["weaknesses"] == ["noise"]
+    assert result.scores.groups["m"]["noise-5"]["adjusted_drop_ci"][0] < 0
+    assert any("although their interval includes 0" in note for note in result.scores.notes)
+    assert [row[0] for row in variant_table(result, "m").rows if row[-1] == "hurts"] == ["noise-5"]
 
 
 def test_frames_of_one_video_that_fail_together_are_not_a_weakness(bench, tmp_path):

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from polyp_metrics.errors import abridge
 from polyp_metrics.robustness.amounts import empty_variants
 from polyp_metrics.robustness.clusters import FrameClusters
 from polyp_metrics.robustness.counts import Pixels
+from polyp_metrics.robustness.weaknesses import Diagnosis
 from polyp_metrics.stats.scores import Score
 from polyp_metrics.stats.summaries import few_clusters_notes
 from polyp_metrics.storage.manifest import Manifest
@@ -23,6 +25,17 @@ def score_warnings(summary: Mapping[str, Mapping[str, Any]]) -> list[str]:
         for name, scores in summary.items()
         if scores["dice"] is not None and scores["dice"] < NEAR_ZERO
     ]
+
+
+def wide_interval_notes(diagnoses: Mapping[str, Diagnosis], groups: Mapping[str, Any]) -> list[str]:
+    """Without this, a loss that is called beyond noise and its interval would seem to contradict each other."""
+    hurting = [groups[name][level.step.variant] for name, each in diagnoses.items() for level in each.hurting]
+    intervals = (scores["adjusted_drop_ci"] or scores["drop_ci"] for scores in hurting)
+    note = (
+        "Some losses are beyond noise although their interval includes 0. Chance does not explain them on these "
+        "frames, but more frames are needed to say how large they are in general."
+    )
+    return [note] if any(interval and interval[0] <= 0 for interval in intervals) else []
 
 
 def unchecked_notes(manifest: Manifest) -> list[str]:
@@ -42,9 +55,11 @@ def curation_notes(bench: Path, built: Manifest, manifest: Manifest) -> list[str
     ballots = [ballot for ballot in read_ballots(bench, built, "curate").values() if ballot.votes]
     seen = {(vote.id, vote.variant) for ballot in ballots for vote in ballot.votes}
     edits = sum(sample.variant != "real" for sample in built.kept)
-    rejected = sum(sample.reason == REJECTED_IN_REVIEW for sample in manifest.samples)
+    rejected = [f"{sample.variant}/{sample.id}" for sample in manifest.samples if sample.reason == REJECTED_IN_REVIEW]
+    named = f": {abridge(rejected, 10)}" if rejected else ""
     raters = ", ".join(sorted(ballot.rater for ballot in ballots))
-    return [f"Curated by {raters}: {len(seen)} of {edits} edits seen, and {rejected} left out."] if ballots else []
+    note = f"Curated by {raters}: {len(seen)} of {edits} edits seen, and {len(rejected)} left out{named}."
+    return [note] if ballots else []
 
 
 def sample_notes(manifest: Manifest, grouped: FrameClusters, clustered: bool) -> Sequence[str]:

@@ -32,6 +32,7 @@ from polyp_metrics.robustness.notes import (
     score_warnings,
     unchecked_notes,
     undefined_notes,
+    wide_interval_notes,
 )
 from polyp_metrics.robustness.summary import (
     breakdowns,
@@ -150,7 +151,7 @@ def score_robustness(
         "drop": "Dice on real minus Dice on the variant, over the same frames",
         "net_drop": "Dice on control minus Dice on the variant, over the same frames",
         "adjusted_drop": "the Dice that the outline error on control would give on the new mask, minus the Dice there",
-        "weaknesses": f"a loss of at least {SMALLEST_LOSS} in Dice, at 5% over all levels by a max-T permutation test",
+        "weaknesses": f"a loss of at least {SMALLEST_LOSS} in Dice, at 5% over all levels by permutation tests",
         "intervals": describe_intervals(grouped.of_frame, bool(clusters), seed),
     }
     if drop_scores[1:]:
@@ -174,7 +175,7 @@ def score_robustness(
     }
     notes = [*manifest.notes, *cautions, *read_notes, *sample_notes(manifest, grouped, bool(clusters))]
     notes += [*curation_notes(bench, built, manifest), *undefined_notes(pixels, drop_scores[1:])]
-    notes += unlisted_notes(bench, manifest)
+    notes += [*wide_interval_notes(diagnoses, groups), *unlisted_notes(bench, manifest)]
     if detection:
         details["detection"] = detection.entries
         notes += detection.notes

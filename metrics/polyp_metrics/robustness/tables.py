@@ -55,12 +55,16 @@ def variant_table(result: RobustnessResult, name: str) -> Table:
     keys = {"dice": "Dice", "missed_rate": "Missed", "drop": "Drop", "net_drop": "Net of control"}
     keys |= {"adjusted_drop": "Adjusted"}
     blank = {"real": ("drop", "net_drop"), "control": ("net_drop",)}
+    verdicts: dict[str, str] = {}
+    for step in sorted((level.step for level in result.diagnoses[name].hurting), key=lambda step: step.direction):
+        verdicts.setdefault(step.variant, f"hurts when {step.direction}" if step.direction else "hurts")
     rows: list[list[Cell]] = []
     for variant in result.manifest.definitions.values():
         if (s := result.scores.groups[name][variant.name])["dice"] is not None:
             cells = ["" if key in blank.get(variant.role, ()) else _or_blank(s, key) for key in keys]
             rows.append([variant.name + CAVEAT_MARK * bool(variant.caveat), s["n"], *cells])
-    return Table(["Variant", "n", *keys.values()], rows, f"{name} on every variant")
+            rows[-1].append(verdicts.get(variant.name, "" if variant.role == "real" else "not shown to hurt"))
+    return Table(["Variant", "n", *keys.values(), "Verdict"], rows, f"{name} on every variant")
 
 
 def drop_table(result: RobustnessResult, score: Score = DICE) -> Table:

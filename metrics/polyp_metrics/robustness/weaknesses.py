@@ -74,6 +74,12 @@ class Diagnosis:
         return any(control.hurts for control in self.controls)
 
     @property
+    def hurting(self) -> list[Level]:
+        """Every control and level whose loss is beyond noise."""
+        edits = [level for arms in self.ladders.values() for arm in arms for level in arm]
+        return [level for level in (*self.controls, *edits) if level.hurts]
+
+    @property
     def doubtful_controls(self) -> list[Level]:
         """The controls that hurt beyond noise, or by so much that a reader must be told."""
         return [control for control in self.controls if control.hurts or control.loss >= LARGE_LOSS]

@@ -17,9 +17,9 @@ from polyp_metrics.storage.manifest import Settings
 from polyp_metrics.storage.variants import Variant
 
 _VERDICTS = {
-    "beyond noise": "which is beyond noise",
-    "borderline": "which is borderline, given that it was picked as the worst edit",
-    "within noise": "which is within noise",
+    "beyond noise": "and its interval leaves out 0",
+    "borderline": "and its interval only just leaves out 0, given that it was picked as the worst edit",
+    "within noise": "but its interval includes 0",
     "too few frames": "but there are too few independent frames to tell that from noise",
 }
 
