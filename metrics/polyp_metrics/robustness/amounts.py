@@ -15,11 +15,6 @@ def scale_changes(manifest: Manifest) -> dict[Key, float]:
     return {key: move.scale - 1 for key, move in _edit_moves(manifest).items() if move.scale != 1}
 
 
-def shift_lengths(manifest: Manifest) -> dict[Key, float]:
-    """For each edit that moved its polyp, the length of the move as a share of the polyp's box."""
-    return {key: float(np.hypot(*move.shift)) for key, move in _edit_moves(manifest).items() if any(move.shift)}
-
-
 def kept_counts(manifest: Manifest) -> list[dict[str, Any]]:
     """One entry for each edited variant and kind of polyp. The amounts are means over the kept samples."""
     cut = {source.id: source.cut for source in manifest.sources}
