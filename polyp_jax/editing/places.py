@@ -31,13 +31,13 @@ class Places:
     """Every place where most of the polyps' area is in view, and none of it on printed text."""
 
     scene: Scene
+    own_distance: float
     offsets: Float[np.ndarray, "places 2"]
     lost: Values  # the share of their area that leaves the view
     distance: Values  # from the view's centre to that of the area in view: 0 there, and about 1 at the edge
     stops: Values  # how much more light falls there than on their own place
     roughness: Values  # of that light: it is high across the edge of a fold or of the lumen
     overlap: Values  # the share of their own place that they still cover
-    own_distance: float
 
     @classmethod
     def of(cls, scene: Scene) -> "Places":
@@ -70,7 +70,7 @@ class Places:
         distance = np.hypot(mean_under(across[..., 0]), mean_under(across[..., 1]))
         offsets = np.rint((np.argwhere(free) - own)[:, ::-1] * cell)
         measures = np.maximum(lost, 0), distance, mean - mean[own], spread, share_under(polyp)
-        return cls(scene, offsets, *(each[free] for each in measures), own_distance=float(distance[own]))
+        return cls(scene, float(distance[own]), offsets, *(each[free] for each in measures))
 
     def centre(self) -> Offset:
         allowed = self._whole & (self.distance <= _CENTRE) & (self.stops > _DARK_ENOUGH)
