@@ -101,6 +101,7 @@ def add_networks(text):
             torch.onnx.export(network, (torch.zeros(1, 3, 352, 352),), name, dynamo=False)
     with open("mylab.py", "a") as file:
         file.write("\ndef segment(image):\n    return image[..., 0] > 200\n")
+        file.write("\nsegformer = torch.nn.Conv2d(3, 2, 4, 4)\n")  # two classes, at a quarter of the side
     return net
 
 
