@@ -5,6 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jaxtyping import install_import_hook
+from shape_checks import HOOK_WORKS
+
+if HOOK_WORKS:
+    install_import_hook("polyp_jax", "shape_checks.typechecker")
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -1,9 +1,13 @@
-"""The type checker that jaxtyping's pytest hook puts on every function of polyp_jax. pyproject.toml turns it on."""
+"""The type checker that jaxtyping's import hook puts on every function of polyp_jax. conftest.py turns it on."""
 
+import sys
 from typing import get_args
 
 from beartype import BeartypeConf, beartype
 from jaxtyping import AbstractArray
+
+# The hook of jaxtyping 0.3.11 calls functions of importlib whose arguments changed in Python 3.15.
+HOOK_WORKS = sys.version_info < (3, 15)
 
 # Of a list, beartype checks one item. It must be the same one in every run.
 _check = beartype(conf=BeartypeConf(is_random=False))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jaxtyping import TypeCheckError
+from shape_checks import HOOK_WORKS
 
 from polyp_jax.data.holes import polyp_hole
 from polyp_jax.data.store import TrainingFrame
@@ -21,13 +22,16 @@ from polyp_jax.weights.folder import DENOISERS
 
 # NumPy would broadcast this view of one row, and give a wrong hole with no error.
 WRONG_CALL = "polyp_hole(np.ones((20, 30), bool), np.ones((1, 30), bool))"
+needs_hook = pytest.mark.skipif(not HOOK_WORKS, reason="jaxtyping cannot check shapes on this Python")
 
 
+@needs_hook
 def test_a_wrong_shape_fails_on_the_host():
     with pytest.raises(TypeCheckError, match="parameter 'view'"):
         polyp_hole(np.ones((20, 30), bool), np.ones((1, 30), bool))
 
 
+@needs_hook
 def test_a_wrong_shape_fails_inside_jit():
     add_noise = jax.jit(Schedule((1e-5, 0.015), "v").add_noise)
     with pytest.raises(TypeCheckError, match="parameter 'noise'"):
