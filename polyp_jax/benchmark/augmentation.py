@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from polyp_jax.benchmark.builder import OnProgress, build
-from polyp_jax.benchmark.variants import Variants
+from polyp_jax.benchmark.variants import DEFAULT_VARIANTS, Variants, controls_brought_along, each_choice
 from polyp_jax.data.store import EDIT_MARK
 from polyp_jax.editing.change import Method
 from polyp_jax.editing.editor import Editor
@@ -36,16 +36,17 @@ def augment(
     """Write each frame and its kept edits in `out/images/` and `out/masks/`, and return their stems.
 
     The arguments are those of `build`, whose folder is `out/edits/`. Calling it again continues where it stopped, and
-    takes out the edits that a curator has rejected since.
+    takes out the edits that a curator has rejected since. A control is not written unless `variants` names it.
     """
     out, bench = Path(out), Path(out) / EDITS
     refuse_foreign(out, EDITS)
     if edit := next((frame for frame in find_frames(Path(data)) if EDIT_MARK in frame.id), None):
         raise InputError(f"{edit.image}: is an edit already; give the real frames alone")
+    choices = list(each_choice(DEFAULT_VARIANTS if variants is None else variants))
     built = build(
         data,
         bench,
-        variants=variants,
+        variants=choices,
         limit=limit,
         seed=seed,
         model=model,
@@ -54,7 +55,8 @@ def augment(
         checks=checks,
         progress=progress,
     )
-    samples = curated(bench, built).samples
+    unasked = controls_brought_along(choices)
+    samples = [sample for sample in curated(bench, built).samples if sample.variant not in unasked]
     with locked(out):
         for sample in samples:
             for kind, locate in (("masks", mask_path), ("images", image_path)):

@@ -35,7 +35,7 @@ def choose_recipes(
     A ladder's level brings its control along. `frames` are those that a folder's files are paired with.
     """
     names, own, derived = {"real", *_suite("paper" if suite is None and variants is None else suite)}, [], []
-    for each in _each(variants):
+    for each in each_choice(variants):
         if isinstance(each, Recipe):
             own.append(each)
         elif isinstance(each, str) and (known := _named(each.lower())):
@@ -55,13 +55,20 @@ def choose_recipes(
     return recipes
 
 
+def controls_brought_along(choices: Sequence[Choice]) -> set[str]:
+    """The built-in controls that a benchmark of these choices has only if a ladder's level needs them."""
+    named = {each.lower() for each in choices if isinstance(each, str)}
+    named |= {each.variant.name for each in choices if isinstance(each, Recipe)}
+    return {name for name, recipe in BUILT_IN.items() if recipe.variant.role == "control"} - named
+
+
 def _suite(suite: str | None) -> Sequence[str]:
     if suite is not None and suite.strip().lower() not in _SUITES:
         raise InputError(f"unknown suite {suite!r}; choose from {' and '.join(_SUITES)}")
     return () if suite is None else _SUITES[suite.strip().lower()]
 
 
-def _each(variants: Variants | None) -> Iterator[object]:
+def each_choice(variants: Variants | None) -> Iterator[Choice]:
     if isinstance(variants, str):
         variants = variants.split(",")
     elif not isinstance(variants, Iterable) or callable(variants):

@@ -30,6 +30,16 @@ def test_a_training_set_holds_each_frame_and_the_edits_that_curators_kept(small_
         augment(out, tmp_path / "again", **options)
 
 
+@pytest.mark.parametrize(
+    ("variants", "written"),
+    [("scale-50,scale-150", ["scale-50", "scale-150"]), (iter(["Control", "scale-150"]), ["control", "scale-150"])],
+)
+def test_a_control_is_trained_on_only_if_it_was_asked_for(small_frames, tmp_path, variants, written):
+    stems = augment(small_frames, tmp_path / "out", variants=variants, editor="paste", checks=False, limit=1)
+    assert stems == ["synthetic-0", *(f"synthetic-0.edit-{name}" for name in written)]
+    assert {frame.stem for frame in find_frames(tmp_path / "out")} == set(stems)
+
+
 def test_an_edit_is_held_out_exactly_when_its_source_is(small_frames):
     frame = find_frames(small_frames)[0]
     sources, edits = ([is_held_out(replace(frame, stem=f"{i}{end}")) for i in range(200)] for end in ("", ".edit-sham"))
