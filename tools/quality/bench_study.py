@@ -1,8 +1,9 @@
-"""The robustness study (Polyp-E, Table II): the bundled U-Net on every frame, and SAM on a few of each data set.
+"""The study of docs/study.md: segmenters, detectors and trackers, on the test sets and on another make of scope.
 
-    python tools/quality/bench_study.py DATA/polyps/test --work runs/study
+    python tools/quality/bench_study.py DATA/polyps/test DATA/other-scope/BKAI --clusters DATA/polyps/sequences.csv \\
+        --segmenter unet --segmenter net.onnx,size=224,normalise=imagenet,output=logits --work runs/study
 
-It needs the `sam` extra. Run it again to continue. It writes the reports `WORK/all/` and `WORK/few/`.
+It needs the `onnx`, `sam` and `track` extras. Run it again to continue. Each part writes a report in `WORK/<part>/`.
 """
 
 import argparse
@@ -12,23 +13,51 @@ from frame_choice import copy_frames, distinct_frames
 
 from polyp_jax import run
 from polyp_jax.cli.bars import Bars
+from polyp_jax.editing.pictures import PICTURE_EDITS
 from polyp_metrics.formats.datasets import find_frames
-from polyp_metrics.robustness.tables import alarm_table, comparison_table, direction_table, drop_table, net_drop_table
+
+PARTS = ("paper-test", "paper-other", "full-test", "full-other", "sam2", "clips")
+REPEATED = "CVC-300"  # its frames are in CVC-ColonDB too, so the subsets leave it out
+# SAM 2 is slow. It gets the paper's edits, and one strong level of each ladder.
+SAM_VARIANTS = ("scale-50", "relocate-periphery", "fade-5", "hide-3", *(f"{kind}-5" for kind in PICTURE_EDITS))
+SPECK = 16  # pixels; a smaller region of a published mask is not a polyp that a detector should find
+
+
+def run_part(part: str, options: argparse.Namespace) -> None:
+    test = [frame for frame in find_frames(options.test) if frame.dataset != REPEATED]
+    other, models, few = find_frames(options.other), options.segmenter, options.work / "frames" / part
+    clusters = None if part.endswith("other") else options.clusters
+    as_detectors = {"detectors": models, "min_area": SPECK}
+    if part.startswith("paper"):
+        data, settings = options.test if clusters else options.other, {"segmenters": models}
+    elif part.startswith("full"):
+        frames, count = (test, options.test_frames) if clusters else (other, options.other_frames)
+        copy_frames(distinct_frames(frames, count, clusters), few)
+        data, settings = few, {"segmenters": models, "suite": "full", **as_detectors}
+    else:
+        copy_frames(distinct_frames(test + other, options.few_frames, clusters), few)
+        sam = {"segmenters": [*models, "sam2"], "suite": "paper", "variants": SAM_VARIANTS}
+        tracking = {"trackers": ["bytetrack"], "variants": "control", **as_detectors}
+        data, settings = few, sam if part == "sam2" else tracking
+    with Bars() as bars:
+        run(data, options.work / part, clusters=clusters, progress=bars, **settings)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
+    parser.add_argument("test", type=Path)
+    parser.add_argument("other", type=Path, help="frames of another scope, each from its own video")
+    parser.add_argument("--clusters", type=Path, required=True, help="the video of each test frame")
+    parser.add_argument("--segmenter", action="append", required=True)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--sam-frames", type=int, default=60)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--test-frames", type=int, default=32, help="for the full suite")
+    parser.add_argument("--other-frames", type=int, default=16, help="for the full suite")
+    parser.add_argument("--few-frames", type=int, default=15, help="for SAM 2 and for the clips")
     options = parser.parse_args()
-    copy_frames(distinct_frames(find_frames(options.data), options.sam_frames), options.work / "frames")
-    with Bars() as bars:
-        everything = run(options.data, options.work / "all", progress=bars)
-        both = run(options.work / "frames", options.work / "few", segmenters=["unet", "sam"], progress=bars)
-    kinds = (drop_table, net_drop_table, direction_table, alarm_table)
-    tables = [table(result) for result in (everything, both) for table in kinds]
-    print(*(table.to_markdown() for table in [*tables, comparison_table(both)]), sep="\n")
+    for part in options.only:
+        run_part(part, options)
+        print(options.work / part / "report.html")
 
 
 if __name__ == "__main__":

@@ -3,19 +3,32 @@
 import argparse
 import hashlib
 import shutil
+from collections import Counter
 from itertools import zip_longest
 from pathlib import Path
 
 from polyp_jax.data.store import is_held_out
+from polyp_metrics.formats.clusters import read_clusters
 from polyp_metrics.formats.datasets import Frame, find_frames
 from polyp_metrics.formats.images import read_frame
 
 
-def distinct_frames(frames: list[Frame], count: int) -> list[Frame]:
+def videos_of(frames: list[Frame], clusters: Path) -> dict[str, str]:
+    return read_clusters(clusters, [frame.id for frame in frames], {frame.id: frame.dataset for frame in frames})
+
+
+def distinct_frames(frames: list[Frame], count: int, clusters: Path | None = None) -> list[Frame]:
     """Frames from each data set in turn, none with the picture of another. A hash of the id draws the lot, so a
-    smaller choice is part of a larger one."""
+    smaller choice is part of a larger one. With `clusters`, each video of a set gives a frame before any gives two."""
+    drawn = sorted(frames, key=lambda frame: hashlib.sha256(frame.id.encode()).digest())
+    if clusters:
+        videos, taken, turn_of = videos_of(frames, clusters), Counter[str](), {}
+        for frame in drawn:
+            taken[videos[frame.id]] += 1
+            turn_of[frame.id] = taken[videos[frame.id]]
+        drawn.sort(key=lambda frame: turn_of[frame.id])
     sets: dict[str, list[Frame]] = {frame.dataset: [] for frame in frames}
-    for frame in sorted(frames, key=lambda frame: hashlib.sha256(frame.id.encode()).digest()):
+    for frame in drawn:
         sets[frame.dataset].append(frame)
     chosen: dict[bytes, Frame] = {}
     for frame in filter(None, (frame for turn in zip_longest(*sets.values()) for frame in turn)):
