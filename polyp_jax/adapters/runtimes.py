@@ -1,6 +1,7 @@
 """Networks of other frameworks, each as a function of a NumPy array, with its options filled in and checked."""
 
 import hashlib
+import os
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from polyp_jax.adapters.segmenter_options import Options
+from polyp_jax.runtime.cores import allowed_cores
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.plugins import blamed_on, require_extra, weights_digest
 
@@ -69,10 +71,13 @@ def read_onnx(path: Path, purpose: str) -> OnnxFile:
     import onnxruntime
 
     providers = [each for each in _ONNX_PROVIDERS if each in onnxruntime.get_available_providers()]
+    options = onnxruntime.SessionOptions()
+    if (cores := len(allowed_cores())) != os.cpu_count():
+        options.intra_op_num_threads = cores  # By default it pins a thread to each core of the machine, allowed or not.
     with blamed_on(f"{path}: cannot load the ONNX file", where=False):
         if "CUDAExecutionProvider" in providers and hasattr(onnxruntime, "preload_dlls"):
             onnxruntime.preload_dlls()  # or it would not find the CUDA libraries that pip installed
-        session = onnxruntime.InferenceSession(path, providers=providers)
+        session = onnxruntime.InferenceSession(path, options, providers=providers)
     inputs = session.get_inputs()
     if len(inputs) != 1 or inputs[0].type not in _ONNX_TYPES:
         found = ", ".join(f"{each.name}: {each.type}" for each in inputs)

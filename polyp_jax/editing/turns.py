@@ -4,7 +4,6 @@ Each edit is plain code on a thread of its own. When it needs a network, it hand
 another edit. A batch is sent when it is full, or when no thread is left that could add to it.
 """
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
@@ -13,6 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
+
+from polyp_jax.runtime.cores import allowed_cores
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -24,8 +25,8 @@ _this_thread = threading.local()
 
 
 def cores() -> int:
-    """How many edits may compute at once. A cluster's job often has only some of the machine's cores."""
-    return min(_MOST_CORES, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    """How many edits may compute at once."""
+    return min(_MOST_CORES, len(allowed_cores()))
 
 
 def threads_for(batch_size: int) -> int:

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import platform
 import re
 import signal
@@ -19,6 +18,7 @@ import numpy as np
 from etils import epath
 from jax.experimental import multihost_utils
 
+from polyp_jax.runtime.cores import allowed_cores
 from polyp_jax.runtime.files import write_file
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.numbers import plain_numbers
@@ -74,7 +74,7 @@ def join_hosts(
 
 def own_cores() -> int:
     """This process's share of the cores that it may use. Processes on one machine may be given the same ones."""
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    cores = allowed_cores()
     mine = f"{platform.node()} {cores[0]}"
     return max(1, len(cores) // _allgather_text(mine).count(mine))
 

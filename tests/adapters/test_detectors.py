@@ -1,5 +1,9 @@
 """Detectors. The ONNX files return boxes that were placed by hand, in each layout that Ultralytics exports."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -146,3 +150,14 @@ def test_a_segmenter_gives_the_boxes_that_detect_reads_from_its_map(tmp_path):
     assert thresholds == pytest.approx(detector.detect(FRAME)[:, 4])
     with pytest.raises(InputError, match="cannot stand in"):
         load_detector("sam2")
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_onnx_stays_on_the_cores_that_the_job_was_given(export):
+    code = """import os, sys
+os.sched_setaffinity(0, given := {min(os.sched_getaffinity(0))})
+import numpy, polyp_jax
+detector = polyp_jax.load_detector(sys.argv[1])
+detector.detect(numpy.zeros((64, 64, 3), "uint8"))
+print(set().union(*(os.sched_getaffinity(int(thread)) for thread in os.listdir("/proc/self/task"))) - given)"""
+    assert subprocess.check_output([sys.executable, "-c", code, export(*LAYOUTS["v8"])], text=True) == "set()\n"
