@@ -46,14 +46,14 @@ def run_part(part: str, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("test", type=Path)
-    parser.add_argument("other", type=Path, help="frames of another scope, each from its own video")
+    parser.add_argument("other", type=Path, help="frames of another scope; each counts as its own video")
     parser.add_argument("--clusters", type=Path, required=True, help="the video of each test frame")
     parser.add_argument("--segmenter", action="append", required=True)
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--test-frames", type=int, default=32, help="for the full suite")
-    parser.add_argument("--other-frames", type=int, default=16, help="for the full suite")
-    parser.add_argument("--few-frames", type=int, default=15, help="for SAM 2 and for the clips")
+    parser.add_argument("--test-frames", type=int, default=48, help="for the full suite")
+    parser.add_argument("--other-frames", type=int, default=32, help="for the full suite")
+    parser.add_argument("--few-frames", type=int, default=20, help="for SAM 2 and for the clips")
     options = parser.parse_args()
     for part in options.only:
         run_part(part, options)
