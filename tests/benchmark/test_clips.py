@@ -171,6 +171,14 @@ def test_the_delay_is_the_number_of_frames_missed(clips, tmp_path):
     assert [groups[event]["delay"] for event in ("hide", "leave", "blur")] == [2, 2, 0]
 
 
+def test_only_tracks_made_elsewhere_are_suspected_of_counting_from_0(clips, tmp_path):
+    ours = tracked(clips, tmp_path, lambda folder: [[], *perfect(folder)[:-1]])
+    assert not any("count" in note or "offset" in note for note in ours.scores.notes)
+    (tmp_path / "tracks.json").unlink()
+    notes = " ".join(score_clips(clips, {"it": tmp_path}).scores.notes)
+    assert "check that their frames count from 1" in notes and "--frame-offset" not in notes
+
+
 def test_a_polyp_that_is_never_found_again_has_no_delay(clips, tmp_path):
     groups = tracked(clips, tmp_path, lambda folder: perfect(folder)[:3] + [[]] * (FRAMES - 3)).scores.groups["it"]
     assert [groups["hide"][key] for key in ("found_before", "found_again", "delay")] == [4, 0, None]

@@ -24,6 +24,8 @@ from polyp_metrics.tracking.evaluation import open_tracks
 from polyp_metrics.tracking.scene import build_scene
 from polyp_metrics.tracking.scores import TrackingScores, score_scene
 
+_SHIFTED = "the tracks seem to be one frame away from the truth; check that their frames count from 1."
+
 
 @dataclass(frozen=True)
 class Followed:
@@ -55,7 +57,10 @@ def follow_clips(clips: Path, record: ClipRecord, tracks: Path, notes: Notes) ->
         [pair] = inputs
         followed[clip] = _follow(pair, clip.id in named)
         for sentence in inputs.notes.sentences():
-            notes.add(sentence.removeprefix(f"{pair.name}: "), f"{clip.event}/{clip.id}")
+            if "--frame-offset" not in sentence:
+                notes.add(sentence.removeprefix(f"{pair.name}: "), f"{clip.event}/{clip.id}")
+            elif not made:  # `predict` numbers the frames itself, so there the tracker only lags.
+                notes.add(_SHIFTED, f"{clip.event}/{clip.id}")
     return followed
 
 
