@@ -66,16 +66,17 @@ def write_png(path: Path, array: np.ndarray, *, software: str | None = None) -> 
         pixels = pixels.astype(np.uint8) * 255
     if pixels.dtype != np.uint8:
         raise TypeError(f"write_png takes bool or uint8, not {pixels.dtype}")
-    if software:
+    # OpenCV writes a frame in half the time. But it cannot sign a file, and its masks and maps are slower to read.
+    if software or pixels.ndim == 2:
         buffer, text = io.BytesIO(), PngImagePlugin.PngInfo()
-        text.add_text("Software", software)
+        if software:
+            text.add_text("Software", software)
         Image.fromarray(pixels).save(buffer, "PNG", compress_level=1, pnginfo=text)
         write_atomic(path, buffer.getvalue())
-    else:  # OpenCV cannot sign a file, but takes half the time
+    else:
         import cv2
 
-        ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
-        write_atomic(path, cv2.imencode(".png", ordered)[1].tobytes())
+        write_atomic(path, cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes())
 
 
 def software_of(path: Path) -> str | None:
