@@ -6,6 +6,7 @@ python tools/quality/study_tables.py runs/study
 import json
 import sys
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from polyp_metrics.stats.resampling import Estimate
@@ -33,8 +34,11 @@ def paper_table(reports: dict[str, Json]) -> Table:
         [f"{key}, {variant}", *(points(report["groups"][name].get(variant, {}), key) for _, report, name in columns)]
         for variant, key in cells
     ]
-    for key in ("paper_average", "mean_net_drop"):
-        rows.append([key, *(points(report["summary"][name], key) for _, report, name in columns)])
+    # A report's own means also count any ladders that it has.
+    drops = [{each: 100 * r["groups"][name][each]["drop"] for each in PAPER_EDITS} for _, r, name in columns]
+    rows.append(["mean with control", *(fmean(each.values()) for each in drops)])
+    if "sam2" not in reports:
+        rows.append(["mean, net of control", *(points(r["summary"][name], "mean_net_drop") for _, r, name in columns)])
     return Table(["", *(title for title, _, _ in columns)], rows, "Table II", digits=1)
 
 
