@@ -237,6 +237,12 @@ def test_a_large_loss_on_a_control_is_mentioned_even_if_it_may_be_noise(score):
     assert doubts(result)[0] == "The editor itself costs m 0.100 Dice on control, though that may be noise."
 
 
+def test_a_large_gain_on_a_control_is_mentioned_too(score):
+    result = score(m=failing_on("real", frames={"f0"}))
+    assert "easier to see: m gains 0.100 Dice on control" in doubts(result)[0]
+    assert not any("easier to see" in each for each in doubts(score(m=planted.grown(2))))
+
+
 def test_edits_without_their_control_are_judged_against_real_and_the_report_says_so(score, tmp_path):
     bare = planted.build(tmp_path / "bare", 10, {name: planted.VARIANTS[name] for name in ("real", "scale-30")})
     result = score(bare, blind=planted.blind_to_small, grown=planted.grown(4))

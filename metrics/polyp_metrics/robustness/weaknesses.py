@@ -85,6 +85,11 @@ class Diagnosis:
         return [control for control in self.controls if control.hurts or control.loss >= LARGE_LOSS]
 
     @property
+    def flattering_controls(self) -> list[Level]:
+        """The controls on which the model does so much better than on `real` that a reader must be told."""
+        return [control for control in self.controls if control.loss <= -LARGE_LOSS]
+
+    @property
     def weaknesses(self) -> list[Weakness]:
         """Worst first."""
         found = [weakness for kind, arms in self.ladders.items() if (weakness := Weakness.of(kind, arms))]

@@ -37,7 +37,7 @@ def doubts(result: RobustnessResult) -> list[str]:
             "A control leaves the polyp as it is, so that loss comes from the editor's artefacts. The edits that are "
             "compared with such a control may show a false weakness, or hide a real one."
         )
-    found += result.scores.details["cautions"]
+    found += [*_on_flattery(result), *result.scores.details["cautions"]]
     variants, present = result.manifest.definitions, {sample.variant for sample in result.manifest.kept}
     edits = [variants[name] for name in result.manifest.with_role("edit") if name in present]
     if absent := sorted({edit.compared_with for edit in edits} - present):
@@ -147,6 +147,19 @@ def _diagnoses(result: RobustnessResult) -> Iterator[tuple[str, str, Diagnosis]]
     """Each model's name, the score that it was judged by, and the outcome."""
     yield from ((name, "Dice", each) for name, each in result.diagnoses.items())
     yield from ((name, "F1", each) for name, each in (result.detection.diagnoses if result.detection else {}).items())
+
+
+def _on_flattery(result: RobustnessResult) -> Iterator[str]:
+    gains = [
+        f"{name} gains {-each.loss:.3f} {score} on {each.step.variant}"
+        for name, score, diagnosis in _diagnoses(result)
+        for each in diagnosis.flattering_controls
+    ]
+    if gains:
+        yield (
+            f"The editor may make the polyp easier to see: {join_words(gains)}. The edits that are compared with such "
+            "a control start from that higher score, so read their drop from the real frame too."
+        )
 
 
 def _on_score(result: RobustnessResult, name: str, score: Score) -> Iterator[str]:
