@@ -70,7 +70,7 @@ def tracking_table(tracking: Json) -> Table:
         for name, events in tracking["groups"].items()
         for event, entry in events.items()
     ]
-    return Table(["Tracker", "Event", "Clips", *keys, "switches", "delay"], rows, "Clips", digits=1)
+    return Table(["Tracker", "Event", "Clips", *keys, "switches", "delay"], rows, "Clips", [1] * 11 + [2, 1])
 
 
 def main() -> None:
