@@ -15,20 +15,26 @@ from polyp_metrics import InputError, write_report
 from polyp_metrics.formats.images import write_png
 from polyp_metrics.storage.files import write_atomic
 
-# The command, which meets its fault once it has written the draft of a file whose path holds the trigger.
+# The command, which meets its fault once it has written the draft of a file whose path holds the trigger. Frames are
+# made side by side, so the fault waits until the first frame is recorded as finished, and leaves it cores to get there.
 MISHAP = """
-import errno, os, signal, sys
+import errno, os, signal, sys, threading
 from polyp_jax.cli import main
+from polyp_jax.editing import turns
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
 fault, trigger, rename = sys.argv.pop(1), sys.argv.pop(1), os.replace
+turns.cores, recorded = lambda: 4, threading.Event()
 
 def replace(draft, path):
     if trigger in str(path):
+        recorded.wait(60)
         if fault == "ENOSPC":
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         os.kill(os.getpid(), int(fault))
     rename(draft, path)
+    if len(path.stem) == 64 and b"synthetic-0" in path.read_bytes():
+        recorded.set()
 
 os.replace = replace
 main()
@@ -78,7 +84,7 @@ def test_training_on_a_full_disk_keeps_its_checkpoint_and_continues(small_frames
         timeout=300,
     )
     assert ended.returncode == 2, ended.stderr
-    assert "File too large" in ended.stderr.splitlines()[-1]
+    assert any(line.startswith("error:") and "File too large" in line for line in ended.stderr.splitlines())
     reports = []
     train("autoencoder", small_frames, tmp_path / "out", preset="tiny", steps=4, progress=reports.append)
     assert reports[0].step in (2, 4)
