@@ -12,9 +12,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from polyp_jax.adapters.segmenter_options import Options
-from polyp_jax.runtime.cores import allowed_cores
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.plugins import blamed_on, require_extra, weights_digest
+from polyp_metrics.parallel import allowed_cores
 
 # In order of choice. The first four are GPUs.
 _ONNX_PROVIDERS = [f"{name}ExecutionProvider" for name in ("CUDA", "MIGraphX", "ROCM", "Dml", "CPU")]

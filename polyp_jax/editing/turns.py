@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from polyp_jax.runtime.cores import allowed_cores
+from polyp_metrics.parallel import allowed_cores
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")

@@ -18,10 +18,10 @@ import numpy as np
 from etils import epath
 from jax.experimental import multihost_utils
 
-from polyp_jax.runtime.cores import allowed_cores
 from polyp_jax.runtime.files import write_file
 from polyp_metrics.errors import InputError
 from polyp_metrics.interop.numbers import plain_numbers
+from polyp_metrics.parallel import allowed_cores
 
 _MESSAGE_BYTES = 4096
 _FILE_TIMEOUT_SECONDS = 5  # a network file system can be slow to show a new file
