@@ -23,24 +23,33 @@ SAM_VARIANTS = ("scale-50", "relocate-periphery", "fade-5", "hide-3", *(f"{kind}
 SPECK = 16  # pixels; a smaller region of a published mask is not a polyp that a detector should find
 
 
-def run_part(part: str, options: argparse.Namespace) -> None:
+def data_of(part: str, options: argparse.Namespace) -> Path:
+    """A whole folder for the paper's edits, and otherwise a copy of the part's few frames."""
+    if whole := {"paper-test": options.test, "paper-other": options.other}.get(part):
+        return whole
     test = [frame for frame in find_frames(options.test) if frame.dataset != REPEATED]
-    other, models, few = find_frames(options.other), options.segmenter, options.work / "frames" / part
-    clusters = None if part.endswith("other") else options.clusters
-    as_detectors = {"detectors": models, "min_area": SPECK}
-    if part.startswith("paper"):
-        data, settings = options.test if clusters else options.other, {"segmenters": models}
-    elif part.startswith("full"):
-        frames, count = (test, options.test_frames) if clusters else (other, options.other_frames)
-        copy_frames(distinct_frames(frames, count, clusters), few)
-        data, settings = few, {"segmenters": models, "suite": "full", **as_detectors}
+    other, few = find_frames(options.other), options.work / "frames" / part
+    if part == "full-test":
+        copy_frames(distinct_frames(test, options.test_frames, options.clusters), few)
+    elif part == "full-other":
+        copy_frames(distinct_frames(other, options.other_frames), few)
     else:
-        copy_frames(distinct_frames(test + other, options.few_frames, clusters), few)
-        sam = {"segmenters": [*models, "sam2"], "suite": "paper", "variants": SAM_VARIANTS}
-        tracking = {"trackers": ["bytetrack"], "variants": "control", **as_detectors}
-        data, settings = few, sam if part == "sam2" else tracking
+        copy_frames(distinct_frames(test + other, options.few_frames, options.clusters), few)
+    return few
+
+
+def run_part(part: str, options: argparse.Namespace) -> None:
+    models, (kind, _, scope) = options.segmenter, part.partition("-")
+    as_detectors = {"detectors": models, "min_area": SPECK}
+    settings = {
+        "paper": {"segmenters": models},
+        "full": {"segmenters": models, "suite": "full", **as_detectors},
+        "sam2": {"segmenters": [*models, "sam2"], "suite": "paper", "variants": SAM_VARIANTS},
+        "clips": {"trackers": ["bytetrack"], "variants": "control", **as_detectors},
+    }
+    clusters = None if scope == "other" else options.clusters
     with Bars() as bars:
-        run(data, options.work / part, clusters=clusters, progress=bars, **settings)
+        run(data_of(part, options), options.work / part, clusters=clusters, progress=bars, **settings[kind])
 
 
 def main() -> None:

@@ -35,8 +35,8 @@ def paper_table(reports: dict[str, Json]) -> Table:
         for variant, key in cells
     ]
     # A report's own means also count any ladders that it has.
-    drops = [{each: 100 * r["groups"][name][each]["drop"] for each in PAPER_EDITS} for _, r, name in columns]
-    rows.append(["mean with control", *(fmean(each.values()) for each in drops)])
+    drops = [[100 * r["groups"][name][each]["drop"] for each in PAPER_EDITS] for _, r, name in columns]
+    rows.append(["mean with control", *map(fmean, drops)])
     if "sam2" not in reports:
         rows.append(["mean, net of control", *(points(r["summary"][name], "mean_net_drop") for _, r, name in columns)])
     return Table(["", *(title for title, _, _ in columns)], rows, "Table II", digits=1)
@@ -82,6 +82,7 @@ def main() -> None:
         paper_table(few),
         weakness_table({t: r["details"]["diagnoses"][name] for t, r, name in columns_of(full | few)}, "Segmenters"),
         weakness_table({t: r["diagnoses"][name] for t, r, name in columns_of(boxes)}, "Detectors"),
+        level_table(full | few, "drop", "Drop in Dice from real, controls included"),
         level_table(full, "net_drop", "Net drop in Dice"),
         level_table(few, "net_drop", "Net drop in Dice, beside SAM 2"),
         level_table(boxes, "net_drop_f1", "Net drop in F1"),
